@@ -27,6 +27,7 @@ use std::{error::Error, fs, process::ExitCode};
 
 use options::{Options, USAGE};
 use outcome::Outcome;
+use workload::USUAL_RUNS;
 pub use workload::{Floor, Sample, Workload};
 
 /// Runs the workloads that the command line picks, and prints the report as Markdown.
@@ -58,7 +59,7 @@ fn try_run(title: &str, workloads: Vec<Workload>) -> Result<(), Box<dyn Error>> 
         .into_iter()
         .map(|workload| Outcome::measure(workload, options.runs))
         .collect::<Result<Vec<_>, _>>()?;
-    table::print(title, options.runs, &outcomes);
+    table::print(title, options.runs.unwrap_or(USUAL_RUNS), &outcomes);
 
     if let Some(path) = &options.svg {
         fs::write(path, chart::draw(title, &outcomes))

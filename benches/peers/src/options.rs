@@ -9,7 +9,7 @@ Arguments: [WORKLOAD]... [OPTION]...
 
   WORKLOAD        run this workload, or else all whose names contain this text
   --runtime TEXT  run only contenders whose names contain TEXT; may be repeated
-  --runs N        take the median of N runs, not of 7
+  --runs N        take the median of N runs of every workload
   --once          run each contender once, for callgrind or perf
   --svg PATH      also write a bar chart
   --check         fail unless every floor is met
@@ -18,7 +18,7 @@ Arguments: [WORKLOAD]... [OPTION]...
 pub(crate) struct Options {
     workloads: Vec<String>,
     runtimes: Vec<String>,
-    pub runs: usize,
+    pub runs: Option<usize>,
     pub svg: Option<PathBuf>,
     pub check: bool,
     pub help: bool,
@@ -27,10 +27,10 @@ pub(crate) struct Options {
 impl Options {
     pub fn from_command_line() -> Result<Self, Box<dyn Error>> {
         let mut args = pico_args::Arguments::from_env();
-        let usual_runs = if args.contains("--once") { 1 } else { 7 };
+        let once = args.contains("--once").then_some(1);
         let runs = args.opt_value_from_str("--runs")?;
         Ok(Self {
-            runs: runs.map_or(usual_runs, NonZeroUsize::get),
+            runs: runs.map(NonZeroUsize::get).or(once),
             runtimes: args.values_from_str("--runtime")?,
             svg: args.opt_value_from_str("--svg")?,
             check: args.contains("--check"),

@@ -14,12 +14,14 @@ pub(crate) struct Figure {
 pub(crate) struct Outcome {
     pub title: String,
     pub unit: Unit,
+    pub runs: usize,
     pub floors: Vec<Floor>,
     pub figures: Vec<Figure>,
 }
 
 impl Outcome {
-    pub fn measure(mut workload: Workload, runs: usize) -> Result<Self, String> {
+    pub fn measure(mut workload: Workload, runs: Option<usize>) -> Result<Self, String> {
+        let runs = runs.unwrap_or(workload.runs);
         let mut costs = vec![Vec::new(); workload.contenders.len()];
         for _ in 0..runs {
             for (contender, costs) in workload.contenders.iter_mut().zip(&mut costs) {
@@ -47,6 +49,7 @@ impl Outcome {
         Ok(Self {
             title: workload.title,
             unit: workload.unit,
+            runs,
             floors: workload.floors,
             figures: figures.collect(),
         })
@@ -128,7 +131,7 @@ mod tests {
             .peer("slow", costing([500.0; 3]))
             .peer("fast", costing([200.0; 3]))
             .reference("narrow", costing([150.0; 3]));
-        Outcome::measure(workload, 3).unwrap().meets_floors()
+        Outcome::measure(workload, Some(3)).unwrap().meets_floors()
     }
 
     #[test]
@@ -142,7 +145,7 @@ mod tests {
     #[test]
     fn a_wrong_result_is_an_error() {
         let workload = Workload::new("job", "Job", 1, 2).peer("lossy", costing([1.0; 3]));
-        let error = Outcome::measure(workload, 3).err().unwrap();
+        let error = Outcome::measure(workload, Some(3)).err().unwrap();
         assert_eq!(error, "job on lossy gave 1, not 2");
     }
 }

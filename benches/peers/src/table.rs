@@ -27,7 +27,10 @@ fn print_contenders(outcomes: &[Outcome]) {
             };
             let [median, least, most] =
                 [figure.median, figure.least, figure.most].map(|cost| outcome.show(cost));
-            println!("| {title} | {name} | {median} | {least} to {most} |");
+            match outcome.runs {
+                1 => println!("| {title} | {name} | {median} | one run |"),
+                _ => println!("| {title} | {name} | {median} | {least} to {most} |"),
+            }
             title = "";
         }
     }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+pub(crate) const USUAL_RUNS: usize = 7;
+
 /// What one run of one contender cost, and what it computed.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
@@ -64,6 +66,7 @@ pub struct Workload {
     pub(crate) operations: u64,
     pub(crate) expected: u64,
     pub(crate) unit: Unit,
+    pub(crate) runs: usize,
     pub(crate) floors: Vec<Floor>,
     pub(crate) contenders: Vec<Contender>,
 }
@@ -79,6 +82,7 @@ impl Workload {
             operations,
             expected,
             unit: Unit::Nanoseconds,
+            runs: USUAL_RUNS,
             floors: Vec::new(),
             contenders: Vec::new(),
         }
@@ -87,6 +91,13 @@ impl Workload {
     /// Reads costs as bytes, and keeps the workload out of the geometric means.
     pub fn in_bytes(mut self) -> Self {
         self.unit = Unit::Bytes;
+        self
+    }
+
+    /// Runs each contender once unless `--runs` asks for more: for a workload that takes seconds,
+    /// or whose cost never varies.
+    pub fn once(mut self) -> Self {
+        self.runs = 1;
         self
     }
 
