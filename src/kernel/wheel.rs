@@ -1,0 +1,194 @@
+//! The timer queue: a hierarchical wheel over nanoseconds, with O(1) arm and cancel and exact order.
+//!
+//! A timer's level is the highest 6-bit digit in which its deadline differs from `base`, and its
+//! slot is that digit. So the first occupied slot of the lowest occupied level holds the earliest
+//! timer. If that slot was filled in deadline order, as it is by timeouts of one length, timers
+//! are fired straight from it. If not, it is spread over the levels below when its time comes.
+//! Equal deadlines always share a slot and keep their order.
+
+use std::cell::Cell;
+
+use super::clock::NEVER;
+use super::node::{Home, List, Node, State};
+use super::wake::Wake;
+
+const BITS: usize = 6;
+const WIDTH: usize = 1 << BITS;
+const LEVELS: usize = 64usize.div_ceil(BITS);
+/// Timers that never fire are kept only for diagnostics, in a slot that no level has.
+const NEVER_SLOT: usize = LEVELS * WIDTH;
+/// The most timers looked at to find the next deadline.
+const SCAN: usize = 256;
+const UNKNOWN: u64 = 0;
+
+#[repr(C)]
+pub(super) struct Wheel {
+    home: Home,
+    pub executor: usize,
+    /// No later than the clock, and no later than any deadline.
+    base: Cell<u64>,
+    /// A bit for each level that has timers.
+    levels: Cell<u32>,
+    /// What `next_deadline` last said, until the wheel changes.
+    next: Cell<u64>,
+    occupied: [Cell<u64>; LEVELS + 1],
+    unsorted: [Cell<u64>; LEVELS + 1],
+    slots: [List; NEVER_SLOT + 1],
+}
+
+impl Wheel {
+    pub fn new(executor: usize) -> Box<Wheel> {
+        Box::new(Wheel {
+            home: Home { leave },
+            executor,
+            base: Cell::new(0),
+            levels: Cell::new(0),
+            next: Cell::new(UNKNOWN),
+            occupied: [const { Cell::new(0) }; LEVELS + 1],
+            unsorted: [const { Cell::new(0) }; LEVELS + 1],
+            slots: [const { List::new() }; NEVER_SLOT + 1],
+        })
+    }
+
+    /// Whether any timer can fire.
+    #[inline]
+    pub fn is_ticking(&self) -> bool {
+        self.levels.get() & !(1 << LEVELS) != 0
+    }
+
+    /// # Safety
+    ///
+    /// `node` is pinned, and the wheel never moves.
+    #[inline]
+    pub unsafe fn arm(&self, node: &Node, deadline: u64) {
+        let deadline = deadline.max(self.base.get());
+        let level = ((deadline ^ self.base.get()) | 1).ilog2() as usize / BITS;
+        let slot = match deadline {
+            NEVER => NEVER_SLOT,
+            _ => level * WIDTH + (deadline >> (level * BITS)) as usize % WIDTH,
+        };
+        let last = self.slots[slot].back().map(|last| last.value.get());
+        // SAFETY: the caller's promise; the node is settled on the next line.
+        unsafe { self.slots[slot].push(node) };
+        node.settle(State::Armed, self);
+        node.mark.set(slot as u16);
+        node.value.set(deadline);
+        self.next.set(UNKNOWN);
+        let (level, bit) = (slot / WIDTH, 1 << (slot % WIDTH));
+        match last {
+            None => {
+                self.occupied[level].set(self.occupied[level].get() | bit);
+                self.unsorted[level].set(self.unsorted[level].get() & !bit);
+                self.levels.set(self.levels.get() | 1 << level);
+            }
+            Some(last) => self.unsorted[level]
+                .set(self.unsorted[level].get() | if last > deadline { bit } else { 0 }),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `node` is armed in this wheel.
+    #[inline]
+    unsafe fn remove(&self, node: &Node, state: State) {
+        let slot = usize::from(node.mark.get());
+        // SAFETY: Linked: `arm` marked the node with its slot.
+        unsafe { self.slots[slot].remove(node, state) };
+        self.next.set(UNKNOWN);
+        if self.slots[slot].is_empty() {
+            let level = &self.occupied[slot / WIDTH];
+            level.set(level.get() & !(1 << (slot % WIDTH)));
+            if level.get() == 0 {
+                self.levels.set(self.levels.get() & !(1 << (slot / WIDTH)));
+            }
+        }
+    }
+
+    /// The slot with the earliest timer, and, if it is out of order, the time at which it starts,
+    /// which is after `now`.
+    #[inline]
+    fn first_slot(&self, now: u64) -> Option<(&List, Option<u64>)> {
+        while self.is_ticking() {
+            let level = self.levels.get().trailing_zeros() as usize;
+            let digit = self.occupied[level].get().trailing_zeros() as usize;
+            let list = &self.slots[level * WIDTH + digit];
+            if self.unsorted[level].get() >> digit & 1 == 0 {
+                return Some((list, None));
+            }
+            let start = list.front()?.value.get() >> (level * BITS) << (level * BITS);
+            if start > now {
+                return Some((list, Some(start)));
+            }
+            self.spread(list, start);
+        }
+        None
+    }
+
+    /// Moves the timers of the first slot, which starts at `start`, to lower levels.
+    #[inline(never)]
+    fn spread(&self, list: &List, start: u64) {
+        self.base.set(start);
+        while let Some(node) = list.front() {
+            // SAFETY: Linked: the node is in this wheel, and so is pinned.
+            unsafe {
+                self.remove(node, State::Idle);
+                self.arm(node, node.value.get());
+            }
+        }
+    }
+
+    /// Fires the earliest timer if it is due.
+    #[inline]
+    pub fn pop_due(&self, now: u64) -> Option<Wake> {
+        let (list, None) = self.first_slot(now)? else {
+            return None;
+        };
+        let node = list.front().filter(|node| node.value.get() <= now)?;
+        // SAFETY: Linked: the node is in this wheel.
+        unsafe { self.remove(node, State::Fired) };
+        Some(node.waiter.take())
+    }
+
+    /// Whether it is known without looking that nothing is due.
+    #[inline]
+    pub fn is_quiet(&self, now: u64) -> bool {
+        !self.is_ticking() || now < self.next.get()
+    }
+
+    /// The earliest deadline. In a crowded slot that is out of order it is the slot's start instead,
+    /// which is earlier, and after `now`.
+    #[inline]
+    pub fn next_deadline(&self, now: u64) -> Option<u64> {
+        if !self.is_quiet(now) {
+            self.next.set(self.find_next(now)?);
+        }
+        self.is_ticking().then(|| self.next.get())
+    }
+
+    fn find_next(&self, now: u64) -> Option<u64> {
+        let (list, start) = self.first_slot(now)?;
+        let mut deadlines = list.iter().map(|node| node.value.get());
+        let Some(start) = start else {
+            return deadlines.next();
+        };
+        let earliest = deadlines.by_ref().take(SCAN).min();
+        if deadlines.next().is_none() {
+            earliest
+        } else {
+            Some(start)
+        }
+    }
+
+    /// The wheel must not change while the iterator is in use.
+    pub fn iter(&self) -> impl Iterator<Item = &Node> {
+        self.slots.iter().flat_map(List::iter)
+    }
+}
+
+/// # Safety
+///
+/// `node` is armed in a wheel.
+unsafe fn leave(node: &Node) {
+    // SAFETY: Linked.
+    unsafe { (*node.home.get().cast::<Wheel>()).remove(node, State::Idle) };
+}
