@@ -1,0 +1,101 @@
+//! The receiving half of a queue channel.
+
+use std::fmt;
+use std::task::Poll;
+
+use super::error::TryRecvError;
+use super::queue::{Queue, common_methods};
+use crate::kernel::{Refusal, Source, wait};
+use crate::watch::Watch;
+
+/// Receives from a [`bounded`](super::bounded) or [`unbounded`](super::unbounded) channel. Clones
+/// share the values: each goes to one of them.
+///
+/// With the `futures` feature it is a `Stream`.
+pub struct Receiver<T> {
+    /// Declared first, so that it leaves the queue before the queue can go.
+    #[cfg(feature = "futures")]
+    pub(super) stream_node: Option<std::pin::Pin<Box<crate::kernel::Node>>>,
+    pub(super) queue: Source<Queue<T>>,
+}
+
+impl<T> Receiver<T> {
+    pub(super) fn new(queue: Source<Queue<T>>) -> Self {
+        queue.receivers.set(queue.receivers.get() + 1);
+        Receiver {
+            #[cfg(feature = "futures")]
+            stream_node: None,
+            queue,
+        }
+    }
+
+    /// Waits for the next value. `None` once the channel is closed and drained.
+    ///
+    /// # Cancel safety
+    ///
+    /// A dropped wait has taken nothing, and loses its place in the queue.
+    #[inline(always)]
+    pub fn recv(&self) -> impl Future<Output = Option<T>> {
+        let queue = &self.queue;
+        wait(
+            #[inline(always)]
+            move |node, cx| queue.poll_recv(node, cx),
+        )
+    }
+
+    /// Takes the next value, if there is one that no earlier receiver waits for.
+    #[inline]
+    pub fn try_recv(&self) -> Result<T, TryRecvError> {
+        match self.queue.items().try_take(1) {
+            Ok(()) => self.queue.pop().ok_or(TryRecvError::Empty),
+            Err(Refusal::Empty) => Err(TryRecvError::Empty),
+            Err(Refusal::Closed) => Err(TryRecvError::Disconnected),
+        }
+    }
+
+    /// Waits for a value, appends up to `limit` to `buffer`, and gives their number. That is zero
+    /// only if the channel is closed and drained, or `limit` is zero.
+    ///
+    /// # Cancel safety
+    ///
+    /// A dropped wait has taken nothing, and loses its place in the queue.
+    #[inline]
+    pub fn recv_many(&self, buffer: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
+        wait(move |node, cx| {
+            let items = self.queue.items();
+            if limit == 0 || !std::task::ready!(items.poll_take(node, cx, 1)) {
+                return Poll::Ready(0);
+            }
+            let count = 1 + items.take_up_to(limit - 1);
+            self.queue.pop_into(buffer, count);
+            Poll::Ready(count)
+        })
+    }
+
+    /// A watch that is ready when [`try_recv`](Self::try_recv) would not say `Empty`. It queues with
+    /// the other receivers.
+    #[inline]
+    pub fn readable(&self) -> Watch<'_> {
+        Watch::gate(self.queue.items())
+    }
+
+    common_methods!();
+}
+
+impl<T> Clone for Receiver<T> {
+    fn clone(&self) -> Self {
+        Receiver::new(self.queue.clone())
+    }
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        self.queue.drop_receiver();
+    }
+}
+
+impl<T> fmt::Debug for Receiver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.queue.debug("Receiver", f)
+    }
+}

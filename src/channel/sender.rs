@@ -1,0 +1,208 @@
+//! The sending half of a queue channel.
+
+use std::time::Duration;
+use std::{fmt, mem};
+
+use super::error::{SendError, SendTimeoutError, TrySendError};
+use super::queue::{Queue, common_methods};
+use crate::kernel::{Refusal, Source, wait};
+use crate::time::{Elapsed, timeout};
+use crate::watch::Watch;
+
+/// Sends to a [`bounded`](super::bounded) or [`unbounded`](super::unbounded) channel.
+///
+/// With the `futures` feature it is a `Sink`. Closing the sink counts as dropping this sender, so
+/// it does not cut the others off.
+pub struct Sender<T> {
+    pub(super) queue: Source<Queue<T>>,
+    #[cfg(feature = "futures")]
+    pub(super) sink: Option<Box<SinkState>>,
+}
+
+#[cfg(feature = "futures")]
+#[derive(Default)]
+pub(super) struct SinkState {
+    pub node: std::pin::Pin<Box<crate::kernel::Node>>,
+    pub reserved: bool,
+    pub closed: bool,
+}
+
+impl<T> Sender<T> {
+    pub(super) fn new(queue: Source<Queue<T>>) -> Self {
+        queue.senders.set(queue.senders.get() + 1);
+        Sender {
+            queue,
+            #[cfg(feature = "futures")]
+            sink: None,
+        }
+    }
+
+    /// Sends `value`, waiting for room. Gives it back if the channel is closed.
+    ///
+    /// # Cancel safety
+    ///
+    /// A dropped send has delivered nothing, and drops `value`. To keep the value, use
+    /// [`reserve`](Self::reserve) or [`send_timeout`](Self::send_timeout).
+    #[inline(always)]
+    pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> {
+        let (queue, mut value) = (&self.queue, Some(value));
+        wait(
+            #[inline(always)]
+            move |node, cx| {
+                queue.slots().poll_take(node, cx, 1).map(
+                    #[inline(always)]
+                    |room| {
+                        let value = value
+                            .take()
+                            .expect("a `send` was polled after it had finished");
+                        if !room {
+                            return Err(SendError(value));
+                        }
+                        queue.push(value);
+                        Ok(())
+                    },
+                )
+            },
+        )
+    }
+
+    /// Sends `value` if there is room that no earlier sender waits for.
+    #[inline]
+    pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
+        match self.queue.slots().try_take(1) {
+            Ok(()) => {
+                self.queue.push(value);
+                Ok(())
+            }
+            Err(refusal) => Err(refused(refusal, value)),
+        }
+    }
+
+    /// Sends `value`, waiting at most `duration` for room. Gives it back if it was not sent.
+    ///
+    /// # Cancel safety
+    ///
+    /// A dropped send has delivered nothing, and drops `value`.
+    pub fn send_timeout(
+        &self,
+        value: T,
+        duration: Duration,
+    ) -> impl Future<Output = Result<(), SendTimeoutError<T>>> {
+        let permit = timeout(duration, self.reserve());
+        async move {
+            match permit.await {
+                Ok(Ok(permit)) => permit.send(value),
+                Ok(Err(SendError(()))) => return Err(SendTimeoutError::Closed(value)),
+                Err(Elapsed) => return Err(SendTimeoutError::Timeout(value)),
+            }
+            Ok(())
+        }
+    }
+
+    /// Waits for room for one value, and keeps it.
+    ///
+    /// # Cancel safety
+    ///
+    /// A dropped wait has reserved nothing, and loses its place in the queue.
+    #[inline]
+    pub fn reserve(&self) -> impl Future<Output = Result<Permit<'_, T>, SendError<()>>> {
+        wait(|node, cx| {
+            self.queue
+                .slots()
+                .poll_take(node, cx, 1)
+                .map(|room| room.then(|| self.permit()).ok_or(SendError(())))
+        })
+    }
+
+    /// Keeps room for one value, if there is some that no earlier sender waits for.
+    #[inline]
+    pub fn try_reserve(&self) -> Result<Permit<'_, T>, TrySendError<()>> {
+        self.queue
+            .slots()
+            .try_take(1)
+            .map(|()| self.permit())
+            .map_err(|refusal| refused(refusal, ()))
+    }
+
+    #[inline]
+    fn permit(&self) -> Permit<'_, T> {
+        self.queue.reserve();
+        Permit(&self.queue)
+    }
+
+    /// A watch that is ready when [`try_send`](Self::try_send) would not say `Full`. It queues with
+    /// the other senders.
+    #[inline]
+    pub fn writable(&self) -> Watch<'_> {
+        Watch::gate(self.queue.slots())
+    }
+
+    common_methods!();
+
+    /// Stops counting as a sender, once.
+    pub(super) fn release(&mut self) {
+        #[cfg(feature = "futures")]
+        if let Some(sink) = &mut self.sink {
+            sink.node.leave();
+            if mem::take(&mut sink.reserved) {
+                self.queue.redeem(None);
+            }
+            if mem::replace(&mut sink.closed, true) {
+                return;
+            }
+        }
+        self.queue.drop_sender();
+    }
+}
+
+fn refused<T>(refusal: Refusal, value: T) -> TrySendError<T> {
+    match refusal {
+        Refusal::Empty => TrySendError::Full(value),
+        Refusal::Closed => TrySendError::Closed(value),
+    }
+}
+
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        Sender::new(self.queue.clone())
+    }
+}
+
+impl<T> Drop for Sender<T> {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+impl<T> fmt::Debug for Sender<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.queue.debug("Sender", f)
+    }
+}
+
+/// Room for one value in a channel. Dropping it gives the room back.
+#[must_use = "dropping a permit gives its room back"]
+pub struct Permit<'a, T>(&'a Source<Queue<T>>);
+
+impl<T> Permit<'_, T> {
+    /// Sends `value` without waiting. It arrives even if the channel has closed meanwhile, unless
+    /// no receiver is left.
+    #[inline]
+    pub fn send(self, value: T) {
+        let queue = self.0;
+        mem::forget(self);
+        queue.redeem(Some(value));
+    }
+}
+
+impl<T> Drop for Permit<'_, T> {
+    fn drop(&mut self) {
+        self.0.redeem(None);
+    }
+}
+
+impl<T> fmt::Debug for Permit<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.debug("Permit", f)
+    }
+}

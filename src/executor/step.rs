@@ -1,0 +1,183 @@
+//! Running an executor a step at a time, from a host's loop.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::time::Duration;
+
+use super::handle::Executor;
+use super::runner::Runner;
+use crate::kernel::{self, Instant, Wakes};
+
+/// The polls that a step may make by default, beyond one for each coroutine that is ready at its start.
+const EXTRA_POLLS: u64 = 100_000;
+
+/// What a step did, and when the next is needed.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Tick {
+    /// How many times a coroutine was polled.
+    pub polls: usize,
+    /// When to step again.
+    pub next: Next,
+    /// Whether a coroutine waits in [`next_frame`](crate::next_frame) or [`wait_until`](crate::wait_until).
+    /// `next` does not count those.
+    pub wants_frame: bool,
+}
+
+/// When the host should step again. If that changes, [`on_wake`](super::Builder::on_wake) is called.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Next {
+    /// As soon as it can: work is left.
+    Now,
+    /// Once this much has passed on the executor's clock. It is the time to the first deadline, or
+    /// less when hundreds of timers crowd around that.
+    After(Duration),
+    /// Not until something wakes a coroutine.
+    Idle,
+}
+
+impl Executor {
+    /// Runs one step: polls what is ready, until nothing is or the budget is spent. It never blocks.
+    ///
+    /// The next step carries on in order. Inside a step or `block_on` of this executor, it does
+    /// nothing and reports [`Next::Idle`].
+    ///
+    /// # Panics
+    ///
+    /// Resumes a panic that no handle can see. The executor stays usable.
+    #[inline]
+    pub fn tick(&self) -> Tick {
+        self.runner.step(false)
+    }
+
+    /// Starts a frame and runs one step, like [`tick`](Self::tick). The frame queues due timers, then
+    /// the waiters in [`next_frame`](crate::next_frame), then those in [`wait_until`](crate::wait_until).
+    #[inline]
+    pub fn frame(&self) -> Tick {
+        self.runner.step(true)
+    }
+}
+
+impl Runner {
+    fn step(&self, frame: bool) -> Tick {
+        if self.running.replace(true) {
+            return Tick {
+                polls: 0,
+                next: Next::Idle,
+                wants_frame: false,
+            };
+        }
+        let core = &*self.core;
+        core.disarm();
+        let before = core.polls();
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            core.drive(|| {
+                self.begin_step(frame);
+                self.spent.set(self.has_work() && !self.run_within_budget());
+            });
+        }));
+        self.running.set(false);
+        if let Err(payload) = outcome {
+            // The host gets no `Next` from a step that unwinds.
+            core.wake_host();
+            panic::resume_unwind(payload);
+        }
+        let polls = usize::try_from(core.polls() - before).unwrap_or(usize::MAX);
+        Tick {
+            polls,
+            next: self.settle(),
+            wants_frame: self.wants_frame(),
+        }
+    }
+
+    #[inline]
+    fn begin_step(&self, frame: bool) {
+        let core = &*self.core;
+        self.raise_failures();
+        self.read_mail();
+        self.poll_driver();
+        let now = core.clock.now();
+        self.resume_at(now);
+        self.fire_timers(now);
+        if frame {
+            core.frame_time.set(now - self.last_frame.replace(now));
+            if !core.frame_waiters.is_empty() {
+                let mut wakes = Wakes::default();
+                core.frame_waiters.fire_all(&mut wakes);
+                wakes.run();
+            }
+        }
+        self.test_conditions();
+    }
+
+    /// Whether anything is ready, once unclaimed grants have moved on and an `idle` waiter has gone.
+    #[inline]
+    fn has_work(&self) -> bool {
+        while self.core.is_dry() {
+            self.raise_failures();
+            if !kernel::sweep(true) && !self.release_idler() {
+                return !self.core.is_dry();
+            }
+        }
+        true
+    }
+
+    /// Returns whether it ran out of work before it ran out of budget.
+    fn run_within_budget(&self) -> bool {
+        let core = &*self.core;
+        let (popped, pushed) = core.queue_marks();
+        let timed = self
+            .settings
+            .time_budget
+            .map(|budget| (std::time::Instant::now(), budget));
+        let default = if timed.is_some() {
+            u64::MAX
+        } else {
+            pushed - popped + EXTRA_POLLS
+        };
+        let budget = self.settings.poll_budget.unwrap_or(default);
+        // A small budget is run in small stretches, so that there are samples enough.
+        let longest = if timed.is_some() {
+            1
+        } else {
+            (budget / 64) | 1
+        };
+        let start = core.polls();
+        self.sampled.set(0);
+        loop {
+            let before = core.polls();
+            self.run_stretch(longest.min(budget - (before - start)));
+            self.look_around(core.polls() - before);
+            if !self.has_work() {
+                return true;
+            }
+            let polls = core.polls() - start;
+            if polls >= budget
+                || polls > 0 && timed.is_some_and(|(start, budget)| start.elapsed() >= budget)
+            {
+                return false;
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn wants_frame(&self) -> bool {
+        !self.core.frame_waiters.is_empty() || !self.core.conditions.is_empty()
+    }
+
+    /// Works out when the next step is needed, and has the host called if that changes.
+    #[inline]
+    pub(super) fn settle(&self) -> Next {
+        let core = &*self.core;
+        let deadline = core.next_deadline();
+        let busy = !core.is_dry() || !core.idlers.is_empty() || core.has_failures();
+        if busy
+            || deadline.is_some_and(|deadline| deadline <= core.clock.seen())
+            || !core.arm(deadline.unwrap_or(Instant::NEVER))
+        {
+            return Next::Now;
+        }
+        deadline.map_or(Next::Idle, |deadline| {
+            Next::After(deadline - core.clock.seen())
+        })
+    }
+}

@@ -1,0 +1,1 @@
+//! Promises and promise streams.
