@@ -85,5 +85,5 @@ pub use watch::{Watch, wait_all, wait_any};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::watch::join::{poll_branch, try_poll_branch};
-    pub use crate::watch::select::poll_arms;
+    pub use crate::watch::select::{AnyArm, Arm, PeekArm, Round};
 }

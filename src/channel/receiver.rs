@@ -1,11 +1,12 @@
 //! The receiving half of a queue channel.
 
 use std::fmt;
-use std::task::Poll;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 
 use super::error::TryRecvError;
 use super::queue::{Queue, common_methods};
-use crate::kernel::{Refusal, Source, wait};
+use crate::kernel::{Drive, Node, Peek, Refusal, Source, Wait, budget, wait};
 use crate::watch::Watch;
 
 /// Receives from a [`bounded`](super::bounded) or [`unbounded`](super::unbounded) channel. Clones
@@ -15,7 +16,7 @@ use crate::watch::Watch;
 pub struct Receiver<T> {
     /// Declared first, so that it leaves the queue before the queue can go.
     #[cfg(feature = "futures")]
-    pub(super) stream_node: Option<std::pin::Pin<Box<crate::kernel::Node>>>,
+    pub(super) stream_node: Option<Pin<Box<Node>>>,
     pub(super) queue: Source<Queue<T>>,
 }
 
@@ -35,12 +36,8 @@ impl<T> Receiver<T> {
     ///
     /// A dropped wait has taken nothing, and loses its place in the queue.
     #[inline(always)]
-    pub fn recv(&self) -> impl Future<Output = Option<T>> {
-        let queue = &self.queue;
-        wait(
-            #[inline(always)]
-            move |node, cx| queue.poll_recv(node, cx),
-        )
+    pub fn recv(&self) -> impl Future<Output = Option<T>> + Peek {
+        Wait::new(Receiving(&self.queue), Node::new())
     }
 
     /// Takes the next value, if there is one that no earlier receiver waits for.
@@ -63,7 +60,7 @@ impl<T> Receiver<T> {
     pub fn recv_many(&self, buffer: &mut Vec<T>, limit: usize) -> impl Future<Output = usize> {
         wait(move |node, cx| {
             let items = self.queue.items();
-            if limit == 0 || !std::task::ready!(items.poll_take(node, cx, 1)) {
+            if limit == 0 || !ready!(items.poll_take(node, cx, 1)) {
                 return Poll::Ready(0);
             }
             let count = 1 + items.take_up_to(limit - 1);
@@ -80,6 +77,23 @@ impl<T> Receiver<T> {
     }
 
     common_methods!();
+}
+
+struct Receiving<'a, T>(&'a Source<Queue<T>>);
+
+impl<T> Drive<Node> for Receiving<'_, T> {
+    type Output = Option<T>;
+
+    #[inline(always)]
+    fn poll(&mut self, node: Pin<&mut Node>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        ready!(budget::admit(cx));
+        budget::charge(self.0.poll_recv(node.into_ref(), cx))
+    }
+
+    #[inline(always)]
+    fn is_waiting(&mut self, node: Pin<&mut Node>) -> bool {
+        !self.0.items().is_ready_for(&node)
+    }
 }
 
 impl<T> Clone for Receiver<T> {

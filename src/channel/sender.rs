@@ -1,11 +1,13 @@
 //! The sending half of a queue channel.
 
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, mem};
 
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::queue::{Queue, common_methods};
-use crate::kernel::{Refusal, Source, wait};
+use crate::kernel::{Drive, Node, Peek, Refusal, Source, Wait, budget, wait};
 use crate::time::{Elapsed, timeout};
 use crate::watch::Watch;
 
@@ -22,7 +24,7 @@ pub struct Sender<T> {
 #[cfg(feature = "futures")]
 #[derive(Default)]
 pub(super) struct SinkState {
-    pub node: std::pin::Pin<Box<crate::kernel::Node>>,
+    pub node: Pin<Box<Node>>,
     pub reserved: bool,
     pub closed: bool,
 }
@@ -44,25 +46,13 @@ impl<T> Sender<T> {
     /// A dropped send has delivered nothing, and drops `value`. To keep the value, use
     /// [`reserve`](Self::reserve) or [`send_timeout`](Self::send_timeout).
     #[inline(always)]
-    pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> {
-        let (queue, mut value) = (&self.queue, Some(value));
-        wait(
-            #[inline(always)]
-            move |node, cx| {
-                queue.slots().poll_take(node, cx, 1).map(
-                    #[inline(always)]
-                    |room| {
-                        let value = value
-                            .take()
-                            .expect("a `send` was polled after it had finished");
-                        if !room {
-                            return Err(SendError(value));
-                        }
-                        queue.push(value);
-                        Ok(())
-                    },
-                )
+    pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> + Peek {
+        Wait::new(
+            Sending {
+                queue: &self.queue,
+                value: Some(value),
             },
+            Node::new(),
         )
     }
 
@@ -152,6 +142,40 @@ impl<T> Sender<T> {
             }
         }
         self.queue.drop_sender();
+    }
+}
+
+struct Sending<'a, T> {
+    queue: &'a Source<Queue<T>>,
+    value: Option<T>,
+}
+
+impl<T> Drive<Node> for Sending<'_, T> {
+    type Output = Result<(), SendError<T>>;
+
+    #[inline(always)]
+    fn poll(&mut self, node: Pin<&mut Node>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        ready!(budget::admit(cx));
+        let queue = self.queue;
+        let room = ready!(budget::charge(queue.slots().poll_take(
+            node.into_ref(),
+            cx,
+            1
+        )));
+        let value = self
+            .value
+            .take()
+            .expect("a `send` was polled after it had finished");
+        if !room {
+            return Poll::Ready(Err(SendError(value)));
+        }
+        queue.push(value);
+        Poll::Ready(Ok(()))
+    }
+
+    #[inline(always)]
+    fn is_waiting(&mut self, node: Pin<&mut Node>) -> bool {
+        !self.queue.slots().is_ready_for(&node)
     }
 }
 

@@ -15,10 +15,24 @@ const CYCLE: u32 = 96;
 /// Polls an operation, unless the coroutine must yield first. Only completing one costs budget.
 #[inline(always)]
 pub fn metered<T>(cx: &mut Context<'_>, poll: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
-    if CURRENT.with(|current| current.operations.get()) == 0 && refuse(cx) {
-        return Poll::Pending;
+    std::task::ready!(admit(cx));
+    charge(poll(cx))
+}
+
+/// Pending if the coroutine must yield before its next operation.
+#[inline(always)]
+pub fn admit(cx: &mut Context<'_>) -> Poll<()> {
+    let spent = CURRENT.with(|current| current.operations.get()) == 0;
+    if spent && refuse(cx) {
+        Poll::Pending
+    } else {
+        Poll::Ready(())
     }
-    let result = poll(cx);
+}
+
+/// Counts an operation if it has completed.
+#[inline(always)]
+pub fn charge<T>(result: Poll<T>) -> Poll<T> {
     if result.is_ready() {
         CURRENT.with(|current| {
             current

@@ -164,7 +164,7 @@ impl Core {
 
     #[inline]
     pub fn has_timers(&self) -> bool {
-        self.timers.is_ticking()
+        self.timers.has_timers()
     }
 
     /// When to look at the timers again. Never later than the earliest deadline.

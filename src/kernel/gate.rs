@@ -189,16 +189,35 @@ impl Gate {
     /// Waits for `units`. False if the gate is closed.
     #[inline(always)]
     pub fn poll_take(&self, node: Pin<&Node>, cx: &Context<'_>, units: usize) -> Poll<bool> {
-        if node.state.get() == State::Idle && self.take_free(units) {
-            return Poll::Ready(true);
-        }
-        if node.is_in(State::Granted, self) {
+        if node.state.get() == State::Idle {
+            if self.take_free(units) {
+                return Poll::Ready(true);
+            }
+            if units == 1 && self.phase.get() == Phase::Open && self.wait_alone(node, cx) {
+                return Poll::Pending;
+            }
+        } else if node.is_in(State::Granted, self) {
             // SAFETY: Linked: the node has just said that it is in this list.
             unsafe { self.list.remove(&node, State::Idle) };
             self.turns.set(0);
             return Poll::Ready(true);
         }
         self.poll_take_slowly(node, cx, units)
+    }
+
+    /// The common case of `wait`: an idle node wants one unit of an open gate that has none free, has
+    /// no other waiter, and is polled with the coroutine's own waker. Returns whether it applied.
+    #[inline(always)]
+    fn wait_alone(&self, node: Pin<&Node>, cx: &Context<'_>) -> bool {
+        let applies = node.waiter.listen_as_own(cx.waker()) && self.list.is_empty();
+        if applies {
+            // SAFETY: Linked: the node is pinned, and is settled on the next line.
+            unsafe { self.list.push(&node) };
+            node.settle(State::Queued, self);
+            node.value.set(1);
+            self.next.set(&*node);
+        }
+        applies
     }
 
     #[inline(never)]
@@ -216,10 +235,15 @@ impl Gate {
     }
 
     /// Waits its turn for a unit, and leaves that for an immediate `try_take`.
-    #[inline]
+    #[inline(always)]
     pub fn poll_ready(&self, node: Pin<&Node>, cx: &Context<'_>) -> Poll<()> {
         if !self.is_ready_for(&node) {
-            return self.wait(node, cx, 1);
+            let waits = node.state.get() == State::Idle && self.wait_alone(node, cx);
+            return if waits {
+                Poll::Pending
+            } else {
+                self.wait(node, cx, 1)
+            };
         }
         // The unit goes to the next waiter now, in case it is never taken.
         if node.state.get() == State::Granted && !self.next.get().is_null() {
@@ -239,7 +263,7 @@ impl Gate {
     }
 
     /// Joins the queue unless the node is in it. The caller has found too few free units.
-    #[inline]
+    #[inline(never)]
     fn wait<T>(&self, node: Pin<&Node>, cx: &Context<'_>, units: usize) -> Poll<T> {
         if node.is_in(State::Queued, self) {
             return node.listen(cx);
@@ -291,15 +315,9 @@ impl Gate {
             grant(node);
             node.waiter.take().run();
         } else {
-            self.share_out(units).run();
+            // SAFETY: the gate is borrowed.
+            unsafe { share_and_wake(self, units) };
         }
-    }
-
-    #[inline(never)]
-    fn share_out(&self, units: usize) -> Wakes {
-        let mut wakes = Wakes::default();
-        self.share(units, &mut wakes);
-        wakes
     }
 
     /// Grants `units`, and those saved up, to as many waiters as they satisfy.
@@ -404,6 +422,17 @@ impl Gate {
     }
 }
 
+/// # Safety
+///
+/// The gate is alive now. The wakes may end its life.
+#[inline(never)]
+unsafe fn share_and_wake(gate: *const Gate, units: usize) {
+    let mut wakes = Wakes::default();
+    // SAFETY: the caller's promise.
+    unsafe { (*gate).share(units, &mut wakes) };
+    wakes.run();
+}
+
 #[inline]
 fn grant(node: &Node) {
     node.state.set(State::Granted);
@@ -442,7 +471,8 @@ unsafe fn leave(node: &Node) {
     if gate.next.get().is_null() {
         gate.free.set(gate.free.get() + gate.saved.take() + units);
     } else if units + gate.saved.get() > 0 {
-        gate.share_out(units).run();
+        // SAFETY: as above.
+        unsafe { share_and_wake(gate, units) };
     }
 }
 

@@ -79,7 +79,7 @@ pub use lifecycle::{cancel, current_task, trim_cancels};
 pub use mailbox::Mailbox;
 pub use node::Node;
 pub use owner::{CoreRef, WeakCore};
-pub use pin::{Drive, Nodes, Wait, split, wait};
+pub use pin::{Drive, Nodes, Peek, Wait, split, wait};
 pub use scheduler::pick;
 pub use signal::{Signal, Slot};
 pub use source::{Source, State};

@@ -16,6 +16,12 @@ pub trait Drive<P> {
 
     fn poll(&mut self, pinned: Pin<&mut P>, cx: &mut Context<'_>) -> Poll<Self::Output>;
 
+    /// True only if `poll` would certainly be pending.
+    #[inline]
+    fn is_waiting(&mut self, _pinned: Pin<&mut P>) -> bool {
+        false
+    }
+
     /// Called when the future is dropped, before either half is.
     #[inline]
     fn release(&mut self, _pinned: Pin<&mut P>) {}
@@ -51,6 +57,37 @@ impl<D: Drive<P>, P> Future for Wait<D, P> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<D::Output> {
         let (driver, pinned) = self.parts();
         driver.poll(pinned, cx)
+    }
+}
+
+/// A future that can tell, without being polled, that it is not ready.
+///
+/// [`select!`](crate::select) takes any future. It leaves such ones out of its draw, which is
+/// quicker and changes no odds.
+pub trait Peek {
+    /// True only if a poll now would certainly be pending.
+    fn is_waiting(self: Pin<&mut Self>) -> bool;
+}
+
+impl<D: Drive<P>, P> Peek for Wait<D, P> {
+    #[inline(always)]
+    fn is_waiting(self: Pin<&mut Self>) -> bool {
+        let (driver, pinned) = self.parts();
+        driver.is_waiting(pinned)
+    }
+}
+
+impl<F: Peek + Unpin> Peek for &mut F {
+    #[inline]
+    fn is_waiting(self: Pin<&mut Self>) -> bool {
+        Pin::new(&mut **self.get_mut()).is_waiting()
+    }
+}
+
+impl<F: Peek> Peek for Pin<&mut F> {
+    #[inline]
+    fn is_waiting(self: Pin<&mut Self>) -> bool {
+        self.get_mut().as_mut().is_waiting()
     }
 }
 
@@ -119,7 +156,12 @@ impl Nodes {
         // its nodes in place. The `&mut` on `self` rules out another borrow.
         unsafe {
             if (*nodes).is_empty() {
-                (*nodes).extend((0..count).map(|_| Node::new()));
+                if count > (*nodes).capacity() {
+                    (*nodes).grow(count);
+                }
+                let first = (*nodes).as_mut_ptr();
+                (0..count).for_each(|index| first.add(index).write(Node::new()));
+                (*nodes).set_len(count);
             }
             PinnedNodes(&*nodes)
         }

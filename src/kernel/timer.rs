@@ -10,6 +10,7 @@ use super::clock::{ClockId, Instant, nanos};
 use super::core::{Core, no_executor, try_with_core};
 use super::node::{Node, State};
 use super::owner::CoreRef;
+use super::pin::Peek;
 use super::wheel::Wheel;
 
 /// A point in time, or a span that becomes one on the first clock that it meets.
@@ -77,13 +78,13 @@ impl Deadline {
     }
 
     /// Whether `poll` would be ready.
-    #[inline]
+    #[inline(always)]
     pub fn is_ready_for(&mut self, node: &Node) -> bool {
         node.has_fired()
             || try_with_core(|core| core.is_some_and(|core| self.fix(core) <= core.clock.seen()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn poll(&mut self, node: Pin<&Node>, cx: &Context<'_>) -> Poll<()> {
         if node.has_fired() {
             return Poll::Ready(());
@@ -159,6 +160,14 @@ impl Future for Sleep {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let (deadline, node) = self.parts();
         budget::metered(cx, |cx| deadline.poll(node, cx))
+    }
+}
+
+impl Peek for Sleep {
+    #[inline]
+    fn is_waiting(self: Pin<&mut Self>) -> bool {
+        let (deadline, node) = self.parts();
+        !deadline.is_ready_for(&node)
     }
 }
 

@@ -67,8 +67,14 @@ impl Waiter {
     #[inline]
     #[must_use]
     pub fn listen(&self, waker: &Waker) -> bool {
+        !self.listen_as_own(waker) && self.swap(waker)
+    }
+
+    /// Notes the running coroutine, and returns whether that is all there is to remember.
+    #[inline(always)]
+    pub fn listen_as_own(&self, waker: &Waker) -> bool {
         self.owner.set(current::word());
-        !(waker::is_current(waker) && self.foreign(|old| old.is_none())) && self.swap(waker)
+        waker::is_current(waker) && self.foreign(|old| old.is_none())
     }
 
     #[inline(never)]

@@ -5,6 +5,9 @@
 //! timer. If that slot was filled in deadline order, as it is by timeouts of one length, timers
 //! are fired straight from it. If not, it is spread over the levels below when its time comes.
 //! Equal deadlines always share a slot and keep their order.
+//!
+//! A new timer waits in a plain list until the executor next looks at the wheel. Most timeouts are
+//! cancelled before that.
 
 use std::cell::Cell;
 
@@ -17,6 +20,7 @@ const WIDTH: usize = 1 << BITS;
 const LEVELS: usize = 64usize.div_ceil(BITS);
 /// Timers that never fire are kept only for diagnostics, in a slot that no level has.
 const NEVER_SLOT: usize = LEVELS * WIDTH;
+const FRESH_SLOT: usize = NEVER_SLOT + 1;
 /// The most timers looked at to find the next deadline.
 const SCAN: usize = 256;
 const UNKNOWN: u64 = 0;
@@ -33,7 +37,7 @@ pub(super) struct Wheel {
     next: Cell<u64>,
     occupied: [Cell<u64>; LEVELS + 1],
     unsorted: [Cell<u64>; LEVELS + 1],
-    slots: [List; NEVER_SLOT + 1],
+    slots: [List; FRESH_SLOT + 1],
 }
 
 impl Wheel {
@@ -46,21 +50,49 @@ impl Wheel {
             next: Cell::new(UNKNOWN),
             occupied: [const { Cell::new(0) }; LEVELS + 1],
             unsorted: [const { Cell::new(0) }; LEVELS + 1],
-            slots: [const { List::new() }; NEVER_SLOT + 1],
+            slots: [const { List::new() }; FRESH_SLOT + 1],
         })
     }
 
-    /// Whether any timer can fire.
+    /// Whether any timer in a slot can fire.
     #[inline]
-    pub fn is_ticking(&self) -> bool {
+    fn is_ticking(&self) -> bool {
         self.levels.get() & !(1 << LEVELS) != 0
+    }
+
+    /// Whether there may be a timer that can fire.
+    #[inline]
+    pub fn has_timers(&self) -> bool {
+        self.is_ticking() || !self.slots[FRESH_SLOT].is_empty()
     }
 
     /// # Safety
     ///
     /// `node` is pinned, and the wheel never moves.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn arm(&self, node: &Node, deadline: u64) {
+        // SAFETY: the caller's promise; the node is settled on the next line.
+        unsafe { self.slots[FRESH_SLOT].push(node) };
+        node.settle(State::Armed, self);
+        node.mark.set(FRESH_SLOT as u16);
+        node.value.set(deadline);
+    }
+
+    /// Moves the timers of one of this wheel's lists to the slots where they now belong.
+    #[inline(never)]
+    fn sort_in(&self, list: &List) {
+        while let Some(node) = list.pop(State::Idle) {
+            // SAFETY: Linked: the node was in this wheel, and so is pinned.
+            unsafe { self.place(node) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`arm`](Wheel::arm), and the node's value is its deadline.
+    #[inline]
+    unsafe fn place(&self, node: &Node) {
+        let deadline = node.value.get();
         let deadline = deadline.max(self.base.get());
         let level = ((deadline ^ self.base.get()) | 1).ilog2() as usize / BITS;
         let slot = match deadline {
@@ -94,13 +126,20 @@ impl Wheel {
         let slot = usize::from(node.mark.get());
         // SAFETY: Linked: `arm` marked the node with its slot.
         unsafe { self.slots[slot].remove(node, state) };
-        self.next.set(UNKNOWN);
-        if self.slots[slot].is_empty() {
-            let level = &self.occupied[slot / WIDTH];
-            level.set(level.get() & !(1 << (slot % WIDTH)));
-            if level.get() == 0 {
-                self.levels.set(self.levels.get() & !(1 << (slot / WIDTH)));
+        if slot != FRESH_SLOT {
+            self.next.set(UNKNOWN);
+            if self.slots[slot].is_empty() {
+                self.vacate(slot);
             }
+        }
+    }
+
+    #[inline]
+    fn vacate(&self, slot: usize) {
+        let level = &self.occupied[slot / WIDTH];
+        level.set(level.get() & !(1 << (slot % WIDTH)));
+        if level.get() == 0 {
+            self.levels.set(self.levels.get() & !(1 << (slot / WIDTH)));
         }
     }
 
@@ -119,22 +158,11 @@ impl Wheel {
             if start > now {
                 return Some((list, Some(start)));
             }
-            self.spread(list, start);
+            self.base.set(start);
+            self.vacate(level * WIDTH + digit);
+            self.sort_in(list);
         }
         None
-    }
-
-    /// Moves the timers of the first slot, which starts at `start`, to lower levels.
-    #[inline(never)]
-    fn spread(&self, list: &List, start: u64) {
-        self.base.set(start);
-        while let Some(node) = list.front() {
-            // SAFETY: Linked: the node is in this wheel, and so is pinned.
-            unsafe {
-                self.remove(node, State::Idle);
-                self.arm(node, node.value.get());
-            }
-        }
     }
 
     /// Fires the earliest timer if it is due.
@@ -149,9 +177,13 @@ impl Wheel {
         Some(node.waiter.take())
     }
 
-    /// Whether it is known without looking that nothing is due.
+    /// Takes in the new timers, and says whether it is known without looking that nothing is due.
+    /// Call it before `pop_due`.
     #[inline]
     pub fn is_quiet(&self, now: u64) -> bool {
+        if !self.slots[FRESH_SLOT].is_empty() {
+            self.sort_in(&self.slots[FRESH_SLOT]);
+        }
         !self.is_ticking() || now < self.next.get()
     }
 

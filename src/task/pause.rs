@@ -15,13 +15,16 @@ use crate::kernel::{self, budget, wait, with_core};
 #[inline]
 pub fn yield_now() -> impl Future<Output = ()> {
     let mut yielded = false;
-    poll_fn(move |cx| {
-        if mem::replace(&mut yielded, true) {
-            return Poll::Ready(());
-        }
-        kernel::wake_by_ref(cx.waker());
-        Poll::Pending
-    })
+    poll_fn(
+        #[inline(always)]
+        move |cx| {
+            if mem::replace(&mut yielded, true) {
+                return Poll::Ready(());
+            }
+            kernel::wake_by_ref(cx.waker());
+            Poll::Pending
+        },
+    )
 }
 
 /// Counts as one operation, and yields only if the coroutine has done 128 since it last waited.

@@ -26,3 +26,5 @@ mod set;
 
 pub use one::{Watch, WatchFuture};
 pub use set::{wait_all, wait_any};
+
+pub use crate::kernel::Peek;

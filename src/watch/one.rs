@@ -78,7 +78,7 @@ impl<'a> Watch<'a> {
     }
 
     /// Whether `poll` would be ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_ready_for(&mut self, node: &Node) -> bool {
         match &mut self.on {
             On::Gate(gate) => gate.is_ready_for(node),
@@ -88,7 +88,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(&mut self, node: Pin<&Node>, cx: &Context<'_>) -> Poll<()> {
         match &mut self.on {
             On::Gate(gate) => gate.poll_ready(node, cx),
@@ -117,6 +117,11 @@ impl Drive<Node> for Watch<'_> {
     #[inline]
     fn poll(&mut self, node: Pin<&mut Node>, cx: &mut Context<'_>) -> Poll<()> {
         budget::metered(cx, |cx| Watch::poll(self, node.into_ref(), cx))
+    }
+
+    #[inline]
+    fn is_waiting(&mut self, node: Pin<&mut Node>) -> bool {
+        !self.is_ready_for(&node)
     }
 }
 

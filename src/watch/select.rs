@@ -1,50 +1,86 @@
 //! `select!`: the first of several futures.
 
-use std::task::{Context, Poll};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 
-use crate::kernel::{self, budget};
+use crate::kernel::{self, Peek, budget};
 
-/// Polls the arms that are not `disabled`, until one wins. `None` if all are disabled.
-///
-/// `arm` polls one, and gives `Ready(None)` if its output did not match its pattern.
-#[inline(always)]
-pub fn poll_arms<const N: usize, T>(
-    cx: &mut Context<'_>,
-    biased: bool,
-    disabled: &mut [bool; N],
-    mut arm: impl FnMut(usize, &mut Context<'_>) -> Poll<Option<T>>,
-) -> Poll<Option<T>> {
-    budget::metered(
-        cx,
-        #[inline(always)]
-        |cx| {
-            let refusals = budget::refusals();
-            let mut order: [u8; N] = std::array::from_fn(|index| index as u8);
-            let mut waiting = false;
-            for turn in 0..N {
-                // A shuffle, unlike a random start, does not favour the arm that follows idle ones.
-                if !biased && turn + 1 < N {
-                    order.swap(turn, turn + kernel::pick(N - turn));
-                }
-                let index = usize::from(order[turn]);
-                if disabled[index] {
-                    continue;
-                }
-                match arm(index, cx) {
-                    Poll::Ready(Some(output)) => return Poll::Ready(Some(output)),
-                    Poll::Ready(None) => disabled[index] = true,
-                    // The arm was ready but made to yield, so no later one may win in its place.
-                    Poll::Pending if budget::refusals() != refusals => return Poll::Pending,
-                    Poll::Pending => waiting = true,
-                }
-            }
-            if waiting {
-                Poll::Pending
-            } else {
-                Poll::Ready(None)
-            }
-        },
-    )
+/// Method lookup on `(&mut Arm(future))` tries [`PeekArm`] before [`AnyArm`].
+#[derive(Debug)]
+pub struct Arm<'a, F>(pub Pin<&'a mut F>);
+
+/// Asks a future that can tell whether it is waiting.
+pub trait PeekArm {
+    /// See [`Peek::is_waiting`].
+    fn is_waiting(&mut self) -> bool;
+}
+
+impl<F: Peek> PeekArm for Arm<'_, F> {
+    #[inline(always)]
+    fn is_waiting(&mut self) -> bool {
+        self.0.as_mut().is_waiting()
+    }
+}
+
+/// Answers for any other future.
+pub trait AnyArm {
+    /// Only a poll can tell.
+    #[inline(always)]
+    fn is_waiting(&mut self) -> bool {
+        false
+    }
+}
+
+impl<F> AnyArm for &mut Arm<'_, F> {}
+
+/// One poll of a `select!`. Arms are bits.
+#[derive(Debug)]
+pub struct Round {
+    /// The arms that may be ready. They are polled first, in a drawn order.
+    drawn: u64,
+    /// The arms that only need to start or go on waiting.
+    waiting: u64,
+    refusals: u32,
+}
+
+impl Round {
+    /// Pending if the coroutine must yield first.
+    #[inline(always)]
+    pub fn start(cx: &mut Context<'_>, enabled: u64, waiting: u64) -> Poll<Round> {
+        ready!(budget::admit(cx));
+        Poll::Ready(Round {
+            drawn: enabled & !waiting,
+            waiting: enabled & waiting,
+            refusals: budget::refusals(),
+        })
+    }
+
+    /// The arms to poll next, in the order written: one that may be ready, or else all the rest.
+    #[inline(always)]
+    pub fn next_arms(&mut self, biased: bool) -> Option<u64> {
+        let mut rest = self.drawn;
+        if rest == 0 {
+            return Some(std::mem::take(&mut self.waiting)).filter(|&arms| arms != 0);
+        }
+        if !biased && !rest.is_power_of_two() {
+            (0..kernel::pick(rest.count_ones() as usize)).for_each(|_| rest &= rest - 1);
+        }
+        let arm = rest & rest.wrapping_neg();
+        self.drawn ^= arm;
+        Some(arm)
+    }
+
+    /// Whether an arm was ready but made to yield, so that no other may win in its place.
+    #[inline(always)]
+    pub fn is_cut_short(&self) -> bool {
+        budget::refusals() != self.refusals
+    }
+
+    /// Ends the `select!`.
+    #[inline(always)]
+    pub fn finish<T>(self, winner: Option<T>) -> Poll<Option<T>> {
+        budget::charge(Poll::Ready(winner))
+    }
 }
 
 /// Waits on several futures, and runs the body of the first to finish.
@@ -114,27 +150,35 @@ macro_rules! __select {
         enum __Winner<$($name),*> { $($name($name)),* }
 
         let winner = {
-            let mut disabled: [bool; $count] = [$(false $(|| !$guard)?),*];
+            let mut enabled = 0u64 $(| (u64::from(true $(&& $guard)?) << $index))*;
             $(let mut $future = ::core::pin::pin!(::core::future::IntoFuture::into_future($make));)*
-            ::core::future::poll_fn(|cx| {
-                $crate::__private::poll_arms(cx, $biased, &mut disabled, |index, cx| {
-                    $(
-                        #[allow(unused_variables, unused_mut, unreachable_code, unreachable_patterns, clippy::all)]
-                        if index == $index {
-                            let mut output = ::core::task::ready!(::core::future::Future::poll($future.as_mut(), cx));
+            #[allow(unused_variables, unused_mut, unused_imports, unreachable_code, unreachable_patterns, clippy::all)]
+            let arms = ::core::future::poll_fn(|cx| {
+                use $crate::__private::{AnyArm as _, PeekArm as _};
+
+                let waiting = 0u64 $(| u64::from((&mut $crate::__private::Arm($future.as_mut())).is_waiting()) << $index)*;
+                let mut round = ::core::task::ready!($crate::__private::Round::start(cx, enabled, waiting));
+                while let ::core::option::Option::Some(arms) = round.next_arms($biased) {$(
+                    if arms >> $index & 1 != 0 {
+                        if let ::core::task::Poll::Ready(mut output) = ::core::future::Future::poll($future.as_mut(), cx) {
                             // A guard that fails tests the pattern without moving out of the output.
                             let mut matched = false;
                             match output {
                                 $pattern if { matched = true; false } => ::core::unreachable!(),
                                 _ => {}
                             }
-                            return ::core::task::Poll::Ready(matched.then_some(__Winner::$name(output)));
+                            if matched {
+                                return round.finish(::core::option::Option::Some(__Winner::$name(output)));
+                            }
+                            enabled &= !(1 << $index);
+                        } else if round.is_cut_short() {
+                            return ::core::task::Poll::Pending;
                         }
-                    )*
-                    ::core::task::Poll::Pending
-                })
-            })
-            .await
+                    }
+                )*}
+                if enabled == 0 { round.finish(::core::option::Option::None) } else { ::core::task::Poll::Pending }
+            });
+            arms.await
         };
         #[allow(unused_mut)]
         let mut winner = winner;

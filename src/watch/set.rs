@@ -23,10 +23,14 @@ type Watches<'a> = SmallVec<[Watch<'a>; 8]>;
 /// # Panics
 ///
 /// If there are no watches.
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn wait_any<'a>(watches: impl IntoIterator<Item = Watch<'a>>) -> impl Future<Output = usize> {
-    let watches: Watches<'a> = watches.into_iter().collect();
+    // Pushing, unlike collecting, lets the compiler build an array's watches in place.
+    let (given, mut watches) = (watches, Watches::new());
+    for watch in given {
+        watches.push(watch);
+    }
     assert!(
         !watches.is_empty(),
         "`wait_any` with no watches would never end: give it at least one"
@@ -53,15 +57,14 @@ impl Drive<Nodes> for Any<'_> {
                     }
                 }
             }
-            // If a watch is ready it is polled first, and wins. If none is, all of them wait.
-            let mut order = (first..watches.len()).chain(0..first);
-            let Some(winner) =
-                order.find(|&index| watches[index].poll(nodes.at(index), cx).is_ready())
-            else {
-                return Poll::Pending;
-            };
-            (0..watches.len()).for_each(|index| nodes.at(index).leave());
-            Poll::Ready(winner)
+            // A watch that is ready is polled first, and wins. If none is, all of them wait.
+            for index in first..watches.len() {
+                if watches[index].poll(nodes.at(index), cx).is_ready() {
+                    (0..watches.len()).for_each(|index| nodes.at(index).leave());
+                    return Poll::Ready(index);
+                }
+            }
+            Poll::Pending
         })
     }
 }
