@@ -76,7 +76,7 @@ pub use inbox::Hook;
 pub use inbox::Parked;
 pub use join::{Join, with_root};
 pub use lifecycle::{cancel, current_task, trim_cancels};
-pub use mailbox::Mailbox;
+pub use mailbox::*;
 pub use node::Node;
 pub use owner::{CoreRef, WeakCore};
 pub use pin::{Drive, Nodes, Peek, Wait, split, wait};

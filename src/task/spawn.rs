@@ -5,7 +5,7 @@ use std::fmt;
 use std::panic::{self, Location};
 
 use super::handle::JoinHandle;
-use crate::kernel::{Core, Join, JoinError, Name, WeakCore, try_with_core, with_core};
+use crate::kernel::{Core, Instant, Join, JoinError, Name, WeakCore, try_with_core, with_core};
 
 /// Every spawn goes through here.
 #[inline]
@@ -124,6 +124,11 @@ impl Spawner {
             Some(core) => core.report(error),
             None => report(error),
         }
+    }
+
+    /// Reads the executor's clock. `None` once the executor is gone.
+    pub fn now(&self) -> Option<Instant> {
+        self.0.upgrade().map(|core| core.clock.now())
     }
 
     /// Whether the executor is gone.
