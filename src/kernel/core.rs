@@ -148,18 +148,16 @@ impl Core {
     #[inline]
     pub fn poll_list(&self, list: &List, node: Pin<&Node>, cx: &Context<'_>) -> Poll<()> {
         let poll = list.poll_fired(node, cx, self.round.get());
-        call_host(self.scheduler.rouse());
+        if poll.is_pending() {
+            call_host(self.scheduler.rouse());
+        }
         poll
     }
 
     /// Wakes the timers that are due at `now`, in order.
     #[inline]
     pub fn fire_timers(&self, now: Instant, wakes: &mut Wakes) {
-        if !self.timers.is_quiet(now.0) {
-            while let Some(wake) = self.timers.pop_due(now.0) {
-                wakes.push(wake);
-            }
-        }
+        self.timers.fire(now.0, wakes);
     }
 
     #[inline]

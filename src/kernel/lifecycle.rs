@@ -21,13 +21,14 @@ struct Cancels {
     /// How many `with` calls are open.
     with_depth: Cell<usize>,
     nested: Cell<usize>,
+    any_doomed: Cell<bool>,
     /// Cancelled tasks whose futures could not be dropped yet.
     doomed: RefCell<ManuallyDrop<VecDeque<TaskId>>>,
 }
 
 thread_local! {
     static CANCELS: Cancels = const {
-        Cancels { with_depth: Cell::new(0), nested: Cell::new(0), doomed: RefCell::new(ManuallyDrop::new(VecDeque::new())) }
+        Cancels { with_depth: Cell::new(0), nested: Cell::new(0), any_doomed: Cell::new(false), doomed: RefCell::new(ManuallyDrop::new(VecDeque::new())) }
     };
 }
 
@@ -130,6 +131,7 @@ fn drop_or_defer(core: &Core, task: RawTask) -> bool {
             || cancels.nested.get() >= NESTED_CANCELS
         {
             cancels.doomed.borrow_mut().push_back(task.id());
+            cancels.any_doomed.set(true);
             return false;
         }
         cancels.nested.set(cancels.nested.get() + 1);
@@ -141,7 +143,7 @@ fn drop_or_defer(core: &Core, task: RawTask) -> bool {
 
 #[inline]
 fn drop_doomed() {
-    if CANCELS.with(|cancels| !cancels.doomed.borrow().is_empty() && cancels.nested.get() == 0) {
+    if CANCELS.with(|cancels| cancels.any_doomed.get() && cancels.nested.get() == 0) {
         drop_doomed_in_order();
     }
 }
@@ -161,6 +163,7 @@ fn drop_doomed_in_order() {
                 };
             }
         }
+        cancels.any_doomed.set(held_up > 0);
         cancels.doomed.borrow_mut().shrink_to(1024);
     });
 }

@@ -45,6 +45,7 @@ mod node;
 mod owner;
 mod pin;
 mod pool;
+mod prefetch;
 mod random;
 mod registry;
 mod scheduler;

@@ -2,12 +2,14 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomPinned;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::ptr;
 use std::task::{Context, Poll};
 
 use intrusive_collections::{LinkedList, LinkedListLink, UnsafeRef, intrusive_adapter};
 
+use super::prefetch::prefetch;
 use super::wake::{Waiter, Wakes};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -39,6 +41,8 @@ pub struct Node {
     pub(super) state: Cell<State>,
     /// A timer's slot in the wheel, or how many sweeps have seen a grant.
     pub(super) mark: Cell<u16>,
+    /// The distance, in words, to a node some way further down the list. It is only a hint.
+    ahead: Cell<i32>,
     pub(super) home: Cell<*const ()>,
     /// A deadline, a number of units or a round.
     pub(super) value: Cell<u64>,
@@ -55,6 +59,7 @@ impl Node {
             link: LinkedListLink::new(),
             state: Cell::new(State::Idle),
             mark: Cell::new(0),
+            ahead: Cell::new(0),
             home: Cell::new(ptr::null()),
             value: Cell::new(0),
             waiter: Waiter::new(),
@@ -84,6 +89,25 @@ impl Node {
     pub(super) fn settle<T>(&self, state: State, home: &T) {
         self.state.set(state);
         self.home.set(ptr::from_ref(home).cast());
+    }
+
+    /// Notes a node that is going to be visited soon after this one.
+    #[inline]
+    pub(super) fn set_ahead(&self, other: &Node) {
+        let bytes = ptr::from_ref(other)
+            .addr()
+            .wrapping_sub(ptr::from_ref(self).addr());
+        self.ahead.set((bytes as isize / 8) as i32);
+    }
+
+    /// Starts loading that node, and the task around it.
+    #[inline(always)]
+    pub(super) fn prefetch_ahead(&self) {
+        let ahead =
+            ptr::from_ref(self).wrapping_byte_offset((self.ahead.get() as isize).wrapping_mul(8));
+        [-64, 0, 56]
+            .into_iter()
+            .for_each(|bytes| prefetch(ahead.wrapping_byte_offset(bytes)));
     }
 
     /// Remembers the waker of a linked node.
@@ -295,7 +319,24 @@ impl List {
     /// Lets every waiter go, in order.
     #[inline]
     pub fn fire_all(&self, wakes: &mut Wakes) {
-        while self.fire_first(wakes, |_| true) {}
+        if !self.is_empty() {
+            self.drain(State::Fired, |node| wakes.push(node.waiter.take()));
+        }
+    }
+
+    /// Unlinks every node, leaves it in `state`, and hands it to `f`, which runs no user code and
+    /// does not unwind (*Quiet*).
+    #[inline]
+    pub(super) fn drain(&self, state: State, mut f: impl FnMut(&Node)) {
+        let nodes = ManuallyDrop::new(self.nodes(LinkedList::take));
+        let mut cursor = nodes.front();
+        while let Some(node) = cursor.get() {
+            cursor.move_next();
+            // SAFETY: the cursor has left the node, and the list is never used again.
+            unsafe { node.link.force_unlink() };
+            node.state.set(state);
+            f(node);
+        }
     }
 }
 

@@ -26,7 +26,7 @@ impl CoreRef {
 
     /// The executor that spawned a coroutine, if it is still there.
     #[inline]
-    pub(super) fn of(id: TaskId) -> Option<CoreRef> {
+    pub fn of(id: TaskId) -> Option<CoreRef> {
         CoreRef::locate(id.word.executor()).filter(|core| core.has_spawned(id))
     }
 

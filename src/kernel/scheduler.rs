@@ -157,18 +157,15 @@ pub(super) fn call_host(call: HostCall) {
 /// Lends the current scheduler, if there is one.
 #[inline(always)]
 pub(super) fn with_current<R>(f: impl FnOnce(&Scheduler) -> R) -> Option<R> {
-    let scheduler = CURRENT
-        .with(|current| current.scheduler.get())
-        .cast::<Scheduler>();
     // SAFETY: Current.
-    unsafe { scheduler.as_ref() }.map(f)
+    unsafe { current().as_ref() }.map(f)
 }
 
 /// The scheduler of the executor with this number if it lives on this thread, else null.
 #[inline]
 pub(super) fn locate(number: usize) -> *const Scheduler {
     match with_current(|scheduler| scheduler.address.number == number) {
-        Some(true) => CURRENT.with(|current| current.scheduler.get()).cast(),
+        Some(true) => current(),
         _ => registry::address(number).local().cast(),
     }
 }
@@ -182,16 +179,24 @@ pub(super) fn with_local<R>(word: Word, f: impl FnOnce(&Scheduler) -> R) -> Opti
 }
 
 /// Queues the task that `word` names, if it is alive. `None` if its executor is not on this thread.
-#[inline]
+#[inline(always)]
 #[must_use]
 pub(super) fn wake_local(word: Word) -> Option<HostCall> {
-    let here = with_current(|scheduler| {
-        Some(scheduler.schedule(scheduler.table(|table| table.get(word))?.task))
-    });
-    here.flatten().or_else(|| wake_elsewhere(word))
+    // SAFETY: Current.
+    if let Some(scheduler) = unsafe { current().as_ref() }
+        && let Some(entry) = scheduler.table(|table| table.get(word))
+    {
+        return Some(scheduler.schedule(entry.task));
+    }
+    wake_elsewhere(word)
 }
 
-#[inline(never)]
+#[inline(always)]
+fn current() -> *const Scheduler {
+    CURRENT.with(|current| current.scheduler.get()).cast()
+}
+
+#[cold]
 fn wake_elsewhere(word: Word) -> Option<HostCall> {
     with_local(word, |scheduler| {
         scheduler.schedule(scheduler.table(|table| table.find(word))?.task)

@@ -102,39 +102,56 @@ impl Waiter {
 /// there on all wait for [`run`](Wakes::run), which keeps their order.
 #[derive(Default)]
 #[must_use = "gathered wakes must be run"]
-pub struct Wakes {
-    deferred: SmallVec<[Wake; 8]>,
+pub struct Wakes(Option<Deferred>);
+
+#[derive(Default)]
+struct Deferred {
+    wakes: SmallVec<[Wake; 8]>,
     hosts: SmallVec<[&'static Inbox; 2]>,
 }
 
 impl Wakes {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, wake: Wake) {
         match wake {
-            Wake::Own(word) if self.deferred.is_empty() => {
+            Wake::Own(word)
+                if self
+                    .0
+                    .as_ref()
+                    .is_none_or(|deferred| deferred.wakes.is_empty()) =>
+            {
                 if let Some(Some(host)) = scheduler::wake_local(word) {
-                    self.hosts.push(host);
+                    self.defer_host(host);
                 }
             }
-            wake => self.deferred.push(wake),
+            wake => self.defer(wake),
         }
+    }
+
+    #[inline(never)]
+    fn defer(&mut self, wake: Wake) {
+        self.0.get_or_insert_default().wakes.push(wake);
+    }
+
+    #[cold]
+    fn defer_host(&mut self, host: &'static Inbox) {
+        self.0.get_or_insert_default().hosts.push(host);
     }
 
     /// Makes every wake, even if some panic, and then resumes the first panic.
     #[inline]
     pub fn run(self) {
-        if self.deferred.is_empty() && self.hosts.is_empty() {
-            // Neither has spilled, so there is nothing to free.
-            std::mem::forget(self);
-        } else {
-            self.run_deferred();
+        if let Some(deferred) = self.0 {
+            deferred.run();
         }
     }
+}
 
+impl Deferred {
     #[inline(never)]
-    fn run_deferred(self) {
+    fn run(self) {
         let mut outcome = Ok(());
-        for wake in self.deferred {
+        for wake in self.wakes {
             outcome = outcome.and(panic::catch_unwind(AssertUnwindSafe(|| wake.run())));
         }
         for host in self.hosts {

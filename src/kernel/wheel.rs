@@ -10,10 +10,11 @@
 //! cancelled before that.
 
 use std::cell::Cell;
+use std::ptr;
 
 use super::clock::NEVER;
 use super::node::{Home, List, Node, State};
-use super::wake::Wake;
+use super::wake::Wakes;
 
 const BITS: usize = 6;
 const WIDTH: usize = 1 << BITS;
@@ -23,6 +24,8 @@ const NEVER_SLOT: usize = LEVELS * WIDTH;
 const FRESH_SLOT: usize = NEVER_SLOT + 1;
 /// The most timers looked at to find the next deadline.
 const SCAN: usize = 256;
+/// How many places down its slot a timer's prefetch hint points.
+const AHEAD: usize = 6;
 const UNKNOWN: u64 = 0;
 
 #[repr(C)]
@@ -81,10 +84,35 @@ impl Wheel {
     /// Moves the timers of one of this wheel's lists to the slots where they now belong.
     #[inline(never)]
     fn sort_in(&self, list: &List) {
-        while let Some(node) = list.pop(State::Idle) {
+        // For each slot being filled: the node `AHEAD` places behind its last, or how far it has come.
+        let mut trails: Option<[Option<(*const Node, usize)>; WIDTH]> = None;
+        let mut count = 0;
+        list.drain(State::Idle, |node| {
+            node.prefetch_ahead();
             // SAFETY: Linked: the node was in this wheel, and so is pinned.
             unsafe { self.place(node) };
-        }
+            count += 1;
+            if count < AHEAD {
+                return;
+            }
+            let slot = usize::from(node.mark.get());
+            let trail = &mut trails.get_or_insert([None; WIDTH])[slot % WIDTH];
+            // SAFETY: Linked and Quiet: a trailing node was placed by this call, in the slot that it
+            // is marked with, and nothing has left a slot since.
+            *trail = match trail.map(|(behind, gap)| (unsafe { &*behind }, gap)) {
+                Some((behind, gap)) if behind.mark.get() == node.mark.get() => {
+                    behind.set_ahead(node);
+                    // SAFETY: as above.
+                    let next = if gap < AHEAD {
+                        Some(behind)
+                    } else {
+                        unsafe { self.slots[slot].after(behind) }
+                    };
+                    next.map(|next| (ptr::from_ref(next), gap + 1))
+                }
+                _ => Some((ptr::from_ref(node), 1)),
+            };
+        });
     }
 
     /// # Safety
@@ -165,22 +193,32 @@ impl Wheel {
         None
     }
 
-    /// Fires the earliest timer if it is due.
+    /// Fires the timers that are due, in order.
     #[inline]
-    pub fn pop_due(&self, now: u64) -> Option<Wake> {
-        let (list, None) = self.first_slot(now)? else {
-            return None;
-        };
-        let node = list.front().filter(|node| node.value.get() <= now)?;
-        // SAFETY: Linked: the node is in this wheel.
-        unsafe { self.remove(node, State::Fired) };
-        Some(node.waiter.take())
+    pub fn fire(&self, now: u64, wakes: &mut Wakes) {
+        if !self.is_quiet(now) {
+            self.fire_due(now, wakes);
+        }
+    }
+
+    #[inline(never)]
+    fn fire_due(&self, now: u64, wakes: &mut Wakes) {
+        while let Some((list, None)) = self.first_slot(now) {
+            while let Some(node) = list.front() {
+                if node.value.get() > now {
+                    return self.next.set(node.value.get());
+                }
+                node.prefetch_ahead();
+                // SAFETY: Linked: the node is in this wheel.
+                unsafe { self.remove(node, State::Fired) };
+                wakes.push(node.waiter.take());
+            }
+        }
     }
 
     /// Takes in the new timers, and says whether it is known without looking that nothing is due.
-    /// Call it before `pop_due`.
     #[inline]
-    pub fn is_quiet(&self, now: u64) -> bool {
+    fn is_quiet(&self, now: u64) -> bool {
         if !self.slots[FRESH_SLOT].is_empty() {
             self.sort_in(&self.slots[FRESH_SLOT]);
         }
