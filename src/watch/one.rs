@@ -3,9 +3,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::kernel::{self, Deadline, Drive, Gate, Node, Signal, TaskId, Wait, budget};
+use crate::kernel::{self, Deadline, Drive, Gate, Latch, Node, Signal, TaskId, Wait, budget};
 
 /// One readiness event: a channel can be read or written, a coroutine has ended, a time has come,
 /// an event is set, a socket is ready.
@@ -30,6 +31,9 @@ enum On<'a> {
     Signal(&'a Signal, u64),
     Exit(TaskId),
     Timer(Deadline),
+    /// It stays set for as long as the watch lives, once it is.
+    Latch(&'a Arc<Latch>),
+    Ready,
 }
 
 impl<'a> Watch<'a> {
@@ -67,6 +71,16 @@ impl<'a> Watch<'a> {
         Watch::new(On::Timer(deadline))
     }
 
+    #[inline]
+    pub(crate) fn latch(latch: &'a Arc<Latch>) -> Self {
+        Watch::new(On::Latch(latch))
+    }
+
+    #[inline]
+    pub(crate) fn ready() -> Self {
+        Watch::new(On::Ready)
+    }
+
     /// Whether the event holds now.
     pub fn is_ready(&self) -> bool {
         match self.on {
@@ -74,6 +88,8 @@ impl<'a> Watch<'a> {
             On::Signal(signal, version) => signal.is_ready(version),
             On::Exit(id) => kernel::is_finished(id),
             On::Timer(deadline) => deadline.has_passed(),
+            On::Latch(latch) => latch.is_set(),
+            On::Ready => true,
         }
     }
 
@@ -85,6 +101,8 @@ impl<'a> Watch<'a> {
             On::Signal(signal, version) => signal.is_ready(*version) || node.has_fired(),
             On::Exit(id) => kernel::is_finished(*id),
             On::Timer(deadline) => deadline.is_ready_for(node),
+            On::Latch(latch) => latch.is_set(),
+            On::Ready => true,
         }
     }
 
@@ -95,6 +113,8 @@ impl<'a> Watch<'a> {
             On::Signal(signal, version) => signal.poll(node, cx, *version),
             On::Exit(id) => kernel::poll_exit(*id, node, cx),
             On::Timer(deadline) => deadline.poll(node, cx),
+            On::Latch(latch) => latch.poll_node(node, cx),
+            On::Ready => Poll::Ready(()),
         }
     }
 
