@@ -12,7 +12,9 @@ use intrusive_collections::{LinkedList, LinkedListLink, UnsafeRef, intrusive_ada
 use super::prefetch::prefetch;
 use super::wake::{Waiter, Wakes};
 
+/// Two bytes wide, so that a node has no padding and is built with a few whole stores.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[repr(u16)]
 pub(super) enum State {
     Idle,
     /// Its source has fired and let it go.
@@ -105,7 +107,7 @@ impl Node {
     pub(super) fn prefetch_ahead(&self) {
         let ahead =
             ptr::from_ref(self).wrapping_byte_offset((self.ahead.get() as isize).wrapping_mul(8));
-        [-64, 0, 56]
+        [-120, -56, 8, 56]
             .into_iter()
             .for_each(|bytes| prefetch(ahead.wrapping_byte_offset(bytes)));
     }
@@ -332,6 +334,15 @@ impl List {
         let mut cursor = nodes.front();
         while let Some(node) = cursor.get() {
             cursor.move_next();
+            // Like coroutines that were spawned together lie at even steps in memory.
+            let (here, next) = (
+                ptr::from_ref(node),
+                cursor.get().map_or(ptr::null(), ptr::from_ref),
+            );
+            let ahead =
+                here.wrapping_byte_add(next.addr().wrapping_sub(here.addr()).wrapping_mul(16));
+            prefetch(ahead);
+            prefetch(ahead.wrapping_sub(1));
             // SAFETY: the cursor has left the node, and the list is never used again.
             unsafe { node.link.force_unlink() };
             node.state.set(state);

@@ -204,14 +204,14 @@ impl Wheel {
     #[inline(never)]
     fn fire_due(&self, now: u64, wakes: &mut Wakes) {
         while let Some((list, None)) = self.first_slot(now) {
-            while let Some(node) = list.front() {
-                if node.value.get() > now {
-                    return self.next.set(node.value.get());
-                }
+            while let Some(node) = list.front().filter(|node| node.value.get() <= now) {
                 node.prefetch_ahead();
                 // SAFETY: Linked: the node is in this wheel.
                 unsafe { self.remove(node, State::Fired) };
                 wakes.push(node.waiter.take());
+            }
+            if let Some(node) = list.front() {
+                return self.next.set(node.value.get());
             }
         }
     }
