@@ -38,6 +38,7 @@ pub(super) struct Home {
 }
 
 /// One place in one watch list.
+#[repr(C)]
 pub struct Node {
     link: LinkedListLink,
     pub(super) state: Cell<State>,

@@ -41,6 +41,7 @@ impl Wake {
 }
 
 /// Whoever last polled a wait.
+#[repr(C)]
 pub(super) struct Waiter {
     /// The coroutine that was running then, whatever the waker was.
     pub owner: Cell<Word>,
