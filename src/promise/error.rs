@@ -5,7 +5,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::task::{self, JoinError};
+use crate::kernel::{CoreRef, current_task};
+use crate::task::{self, JoinError, TaskId};
 
 /// Why a promise, stream, batch or stage has no value.
 #[derive(Clone, PartialEq, Eq, Debug)]
@@ -31,6 +32,7 @@ impl<E> Error<E> {
             record: Arc::new(Record {
                 error: Some(error),
                 witnesses: AtomicUsize::new(1),
+                task: current_task(),
             }),
             seen: true,
         })
@@ -111,6 +113,8 @@ struct Record {
     error: Option<JoinError>,
     /// The copies that user code has been given and has not passed on to another promise.
     witnesses: AtomicUsize,
+    /// Finds the executor to report to.
+    task: Option<TaskId>,
 }
 
 impl Panic {
@@ -142,7 +146,10 @@ impl Drop for Record {
         if *self.witnesses.get_mut() == 0
             && let Some(error) = self.error.take()
         {
-            task::report(error);
+            match self.task.and_then(CoreRef::of) {
+                Some(core) => core.report(error),
+                None => task::report(error),
+            }
         }
     }
 }
