@@ -58,7 +58,41 @@ impl Executor {
 }
 
 impl Runner {
+    /// Most steps of a game or event loop find nothing to do, and only look.
+    #[inline(always)]
     fn step(&self, frame: bool) -> Tick {
+        let core = &*self.core;
+        let now = core.clock.now();
+        match core.resting_until(now) {
+            Some(deadline) if !self.wants_frame() && !kernel::needs_sweep() => {
+                if frame {
+                    self.mark_frame(now);
+                }
+                let next = if deadline == Instant::NEVER {
+                    Next::Idle
+                } else {
+                    Next::After(deadline - now)
+                };
+                Tick {
+                    polls: 0,
+                    next,
+                    wants_frame: false,
+                }
+            }
+            _ => self.work(frame),
+        }
+    }
+
+    #[inline(always)]
+    fn mark_frame(&self, now: Instant) {
+        let previous = self.last_frame.replace(now);
+        self.core
+            .frame_nanos
+            .set(now.as_nanos() - previous.as_nanos());
+    }
+
+    #[inline(never)]
+    fn work(&self, frame: bool) -> Tick {
         if self.running.replace(true) {
             return Tick {
                 polls: 0,
@@ -95,11 +129,11 @@ impl Runner {
         self.raise_failures();
         self.read_mail();
         self.poll_driver();
-        let now = core.clock.now();
+        let now = core.clock.seen();
         self.resume_at(now);
         self.fire_timers(now);
         if frame {
-            core.frame_time.set(now - self.last_frame.replace(now));
+            self.mark_frame(now);
             if !core.frame_waiters.is_empty() {
                 let mut wakes = Wakes::default();
                 core.frame_waiters.fire_all(&mut wakes);

@@ -145,10 +145,16 @@ impl Clock {
 
     #[inline]
     pub fn now(&self) -> Instant {
-        if let Some(origin) = self.origin {
-            self.seen.set(self.seen.get().max(nanos(origin.elapsed())));
+        if let Some(origin) = &self.origin {
+            self.read(origin);
         }
         self.seen()
+    }
+
+    #[inline(never)]
+    fn read(&self, origin: &std::time::Instant) {
+        self.seen
+            .set(self.seen.get().max(origin.elapsed().as_nanos() as u64));
     }
 
     /// The latest reading. It is never ahead of the clock.

@@ -43,7 +43,7 @@ pub struct Core {
     pub idlers: List,
     pub round: Cell<u64>,
     /// The clock time between the last two frames.
-    pub frame_time: Cell<Duration>,
+    pub frame_nanos: Cell<u64>,
     /// A condition has come true, so the others are worth testing again.
     pub condition_met: Cell<bool>,
     /// Jobs on other threads that are sure to end in a wake. A virtual clock waits for them.
@@ -57,8 +57,6 @@ pub struct Core {
     pub(super) joiners: RefCell<BTreeMap<u64, Wake>>,
     pub(super) first_serial: u64,
     failures: RefCell<VecDeque<JoinError>>,
-    /// Whether anyone is to be told when a step is needed.
-    has_host: Cell<bool>,
     /// When the host, while armed, is going to step anyway.
     promised: Cell<Instant>,
     /// The buffer that is swapped with the inbox's.
@@ -72,7 +70,7 @@ pub struct Core {
 impl Core {
     pub(super) fn new(options: Options) -> Rc<Core> {
         let clock = Clock::new(!options.virtual_clock);
-        let has_host = Cell::new(options.on_wake.is_some());
+        let has_host = options.on_wake.is_some();
         let (address, first_serial) = registry::claim(options.on_wake);
         let core = Rc::new(Core {
             scheduler: Scheduler::new(
@@ -88,7 +86,7 @@ impl Core {
             conditions: List::new(),
             idlers: List::new(),
             round: Cell::new(0),
-            frame_time: Cell::default(),
+            frame_nanos: Cell::default(),
             condition_met: Cell::new(false),
             jobs_out: Cell::new(0),
             skipped: Cell::new(0),
@@ -97,7 +95,6 @@ impl Core {
             joiners: RefCell::default(),
             first_serial,
             failures: RefCell::default(),
-            has_host,
             promised: Cell::new(Instant::NEVER),
             words: Cell::default(),
             driver: OnceCell::new(),
@@ -105,6 +102,7 @@ impl Core {
             _pool: pool::Lease::new(),
         });
         address.settle(Rc::as_ptr(&core).cast());
+        core.scheduler.has_host.set(has_host);
         core.arm(Instant::NEVER);
         core
     }
@@ -228,12 +226,27 @@ impl Core {
     /// be dry. Fails if there is mail.
     #[inline]
     pub fn arm(&self, promised: Instant) -> bool {
-        if !self.has_host.get() {
-            return !self.has_mail();
-        }
+        let scheduler = &self.scheduler;
+        let armed = if scheduler.has_host.get() {
+            scheduler.address.inbox.arm()
+        } else {
+            !self.has_mail()
+        };
         self.promised.set(promised);
-        self.scheduler.armed.set(self.scheduler.address.inbox.arm());
-        self.scheduler.armed.get()
+        scheduler.armed.set(armed);
+        armed
+    }
+
+    /// If it is plain that nothing has happened since `arm` and nothing is due at `now`, the next
+    /// deadline. Frame waiters and conditions are not looked at.
+    #[inline(always)]
+    pub fn resting_until(&self, now: Instant) -> Option<Instant> {
+        let next = self.timers.known_next();
+        (self.scheduler.armed.get()
+            && now.0 < next
+            && !self.has_mail()
+            && self.driver.get().is_none())
+        .then_some(Instant(next))
     }
 
     /// Returns when the host was going to step, if it has not been called yet.
@@ -264,7 +277,7 @@ impl Core {
         if self.driver.get().is_none() {
             let (driver, interrupt) = make()?;
             self.scheduler.address.inbox.set_interrupt(interrupt);
-            self.has_host.set(true);
+            self.scheduler.has_host.set(true);
             self.driver.get_or_init(|| Rc::new(driver));
         }
         let driver = self

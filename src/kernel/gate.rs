@@ -490,7 +490,13 @@ impl Drop for Gate {
 /// the previous sweep saw too. Returns whether any moved.
 #[inline]
 pub fn sweep(dry: bool) -> bool {
-    !with_contended(|gates| gates.is_empty()) && sweep_contended(dry)
+    needs_sweep() && sweep_contended(dry)
+}
+
+/// Whether any grant on this thread may be holding someone up.
+#[inline]
+pub fn needs_sweep() -> bool {
+    !with_contended(|gates| gates.is_empty())
 }
 
 #[inline(never)]

@@ -32,6 +32,7 @@ pub enum WithError {
     ReadOnly,
 }
 
+#[inline]
 fn lend_raw<W: 'static, R>(value: NonNull<W>, mutable: bool, f: impl FnOnce() -> R) -> R {
     struct End(*const Loan);
 

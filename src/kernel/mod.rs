@@ -70,7 +70,7 @@ pub use clock::{Instant, nanos};
 pub use driver::Driver;
 pub use exit::{is_finished, poll_exit};
 pub use failure::JoinError;
-pub use gate::{Gate, Refusal, sweep};
+pub use gate::{Gate, Refusal, needs_sweep, sweep};
 pub use id::TaskId;
 #[cfg(feature = "net")]
 pub use inbox::Hook;

@@ -23,6 +23,8 @@ pub(super) struct Scheduler {
     pub stop_at: Cell<u64>,
     /// The host has been told to wait. The queue is empty then.
     pub armed: Cell<bool>,
+    /// Whether anyone is to be told when a step is needed. Only then is the inbox armed too.
+    pub has_host: Cell<bool>,
     table: UnsafeCell<Table>,
     pub address: &'static Address,
     /// Waker clones less drops on this thread, not yet added to the inbox's count.
@@ -50,6 +52,7 @@ impl Scheduler {
             popped: Cell::new(0),
             stop_at: Cell::new(0),
             armed: Cell::new(false),
+            has_host: Cell::new(false),
             table: UnsafeCell::new(Table::new(address.number, first_serial)),
             address,
             wakers: Cell::new(0),
@@ -110,7 +113,7 @@ impl Scheduler {
     #[cold]
     fn disarm(&self) -> HostCall {
         self.armed.set(false);
-        Some(&self.address.inbox).filter(|inbox| inbox.disarm())
+        Some(&self.address.inbox).filter(|inbox| self.has_host.get() && inbox.disarm())
     }
 
     /// The caller takes over the queue's ownership, and must clear `QUEUED`.

@@ -229,10 +229,16 @@ impl Wheel {
     /// which is earlier, and after `now`.
     #[inline]
     pub fn next_deadline(&self, now: u64) -> Option<u64> {
-        if !self.is_quiet(now) {
-            self.next.set(self.find_next(now)?);
+        if !self.is_quiet(now) || !self.is_ticking() {
+            self.next.set(self.find_next(now).unwrap_or(NEVER));
         }
-        self.is_ticking().then(|| self.next.get())
+        Some(self.next.get()).filter(|&next| next != NEVER)
+    }
+
+    /// What `next_deadline` last said, or zero if a timer in a slot has come or gone since.
+    #[inline]
+    pub fn known_next(&self) -> u64 {
+        self.next.get()
     }
 
     fn find_next(&self, now: u64) -> Option<u64> {

@@ -75,7 +75,7 @@ pub fn next_frame() -> impl Future<Output = Duration> {
     wait(|node, cx| {
         with_core("`next_frame`", |core| {
             core.poll_list(&core.frame_waiters, node, cx)
-                .map(|()| core.frame_time.get())
+                .map(|()| Duration::from_nanos(core.frame_nanos.get()))
         })
     })
 }
