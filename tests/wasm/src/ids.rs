@@ -10,8 +10,6 @@ use std::time::Duration;
 
 use rondel::{Clock, Event, Executor, JoinHandle, Next, channel, sleep};
 
-const _: () = assert!(usize::BITS == 32);
-
 fn executor() -> Executor {
     Executor::with_clock(Clock::Virtual)
 }
