@@ -3,6 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | block or compute without holding up coroutines | [`unblock`], or a [`Pool`] of your own |
+//! | stream results from such work | [`produce`] |
 //! | pass values between threads | [`channel`] |
 //! | spawn from another thread | [`Remote`](crate::Remote) |
 //! | use every core | [`Shards`] |
@@ -32,6 +33,7 @@ mod room;
 mod router;
 mod sender;
 mod shards;
+mod stream;
 mod workers;
 
 pub use pair::channel;
@@ -40,3 +42,4 @@ pub use receiver::Receiver;
 pub use router::Router;
 pub use sender::{Permit, Sender};
 pub use shards::{Shard, ShardError, Shards};
+pub use stream::{Producer, produce};
