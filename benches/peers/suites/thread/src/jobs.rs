@@ -1,0 +1,50 @@
+//! Trivial jobs on a worker pool. Each runtime, and so its pool, lives across the runs.
+
+use rondel::Executor;
+use rondel::thread::unblock;
+use rondel_peers::{Sample, Workload};
+
+use crate::sum_below;
+
+pub fn workloads() -> Vec<Workload> {
+    vec![
+        jobs("job-one", "Worker job, one at a time", 2_000, 1),
+        jobs("job-burst", "Worker job, 1,000 at a time", 20_000, 1_000),
+    ]
+}
+
+fn jobs(name: &str, title: &str, count: u64, burst: u64) -> Workload {
+    let executor = Executor::new();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .build()
+        .expect("a runtime");
+    Workload::new(name, title, count, sum_below(count))
+        .rondel("", move || {
+            let work = run(count, burst, |n| unblock(move || n), Result::unwrap);
+            Sample::time(|| executor.block_on(work))
+        })
+        .peer("tokio", move || {
+            let start = |n| tokio::task::spawn_blocking(move || n);
+            Sample::time(|| runtime.block_on(run(count, burst, start, Result::unwrap)))
+        })
+        .peer("blocking + futures", move || {
+            let work = run(count, burst, |n| blocking::unblock(move || n), |n| n);
+            Sample::time(|| futures_executor::block_on(work))
+        })
+}
+
+async fn run<F: Future>(
+    count: u64,
+    burst: u64,
+    start: impl Fn(u64) -> F,
+    value: impl Fn(F::Output) -> u64,
+) -> u64 {
+    let (mut sum, mut jobs) = (0, Vec::new());
+    for first in (0..count).step_by(burst as usize) {
+        jobs.extend((first..first + burst).map(&start));
+        for job in jobs.drain(..) {
+            sum += value(job.await);
+        }
+    }
+    sum
+}
