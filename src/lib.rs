@@ -67,7 +67,7 @@ pub mod promise;
 pub mod thread;
 
 pub mod batch;
-#[cfg(feature = "net")]
+#[cfg(all(feature = "net", unix))]
 pub mod net;
 pub mod stage;
 

@@ -259,7 +259,7 @@ impl Core {
         self.scheduler.address.inbox.wake_host();
     }
 
-    /// The driver, if an event of its could wake anyone.
+    /// The driver, if it has anything to watch.
     #[inline]
     pub fn active_driver(&self) -> Option<&dyn Driver> {
         self.driver
@@ -292,7 +292,7 @@ impl Core {
     /// Blocks the thread until there may be something to do.
     pub fn park(&self, timeout: Option<Duration>) -> Parked {
         let inbox = &self.scheduler.address.inbox;
-        if let Some(driver) = self.active_driver() {
+        if let Some(driver) = self.awaited_driver() {
             inbox.park_in_driver(|| driver.poll(timeout));
             return Parked::Woken;
         }

@@ -67,7 +67,7 @@ pub use self::core::{Core, Options, try_with_core, with_core};
 pub use cell::Name;
 pub use clock::{Instant, nanos};
 #[cfg(feature = "net")]
-pub use driver::Driver;
+pub use driver::{Direction, Driver, Readiness};
 pub use exit::{is_finished, poll_exit};
 pub use failure::JoinError;
 pub use gate::{Gate, Refusal, needs_sweep, sweep};

@@ -78,7 +78,7 @@ lists! {
     Signal: |signal| signal.list.iter().map(|node| &node.waiter);
     Slot: |slot| std::iter::once(&slot.waiter);
 }
-lists!((A 0, B 1) (A 0, B 1, C 2));
+lists!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 
 pub(super) struct Head {
     link: LinkedListLink,
@@ -136,6 +136,12 @@ impl<T: State> Source<T> {
     #[inline]
     #[track_caller]
     pub fn new(state: T) -> Source<T> {
+        Source::made_at(state, Location::caller())
+    }
+
+    /// A source that reports name by the place `made_at`.
+    #[inline]
+    pub fn made_at(state: T, made_at: &'static Location<'static>) -> Source<T> {
         /// Leaves the state alone: in a leaked source, what that borrows may be gone.
         unsafe fn visit<T: State>(head: *const Head, f: &mut dyn FnMut(&'static str, Word)) {
             // SAFETY: the head starts an `Inner<T>`, and the pointer covers all of it.
@@ -146,7 +152,7 @@ impl<T: State> Source<T> {
         let head = Head {
             link: LinkedListLink::new(),
             handles: Cell::new(1),
-            made_at: Location::caller(),
+            made_at,
             label: RefCell::new(None),
             visit: visit::<T>,
         };

@@ -34,6 +34,8 @@ enum On<'a> {
     /// It stays set for as long as the watch lives, once it is.
     Latch(&'a Arc<Latch>),
     Ready,
+    #[cfg(feature = "net")]
+    Io(&'a dyn kernel::Readiness, kernel::Direction),
 }
 
 impl<'a> Watch<'a> {
@@ -81,6 +83,11 @@ impl<'a> Watch<'a> {
         Watch::new(On::Ready)
     }
 
+    #[cfg(feature = "net")]
+    pub(crate) fn io(source: &'a dyn kernel::Readiness, direction: kernel::Direction) -> Self {
+        Watch::new(On::Io(source, direction))
+    }
+
     /// Whether the event holds now.
     pub fn is_ready(&self) -> bool {
         match self.on {
@@ -90,6 +97,8 @@ impl<'a> Watch<'a> {
             On::Timer(deadline) => deadline.has_passed(),
             On::Latch(latch) => latch.is_set(),
             On::Ready => true,
+            #[cfg(feature = "net")]
+            On::Io(source, direction) => source.is_ready(direction),
         }
     }
 
@@ -103,6 +112,8 @@ impl<'a> Watch<'a> {
             On::Timer(deadline) => deadline.is_ready_for(node),
             On::Latch(latch) => latch.is_set(),
             On::Ready => true,
+            #[cfg(feature = "net")]
+            On::Io(source, direction) => source.is_ready_for(*direction, node),
         }
     }
 
@@ -115,6 +126,8 @@ impl<'a> Watch<'a> {
             On::Timer(deadline) => deadline.poll(node, cx),
             On::Latch(latch) => latch.poll_node(node, cx),
             On::Ready => Poll::Ready(()),
+            #[cfg(feature = "net")]
+            On::Io(source, direction) => source.poll_ready(*direction, node, cx),
         }
     }
 
@@ -123,6 +136,8 @@ impl<'a> Watch<'a> {
     pub(super) fn poll_seen(&mut self, node: Pin<&Node>, cx: &Context<'_>) -> Poll<()> {
         match self.on {
             On::Gate(gate) => gate.poll_seen(node, cx),
+            #[cfg(feature = "net")]
+            On::Io(source, direction) => source.poll_seen(direction, node, cx),
             _ => self.poll(node, cx),
         }
     }
