@@ -18,7 +18,27 @@ pub enum Error<E> {
     Abandoned,
     /// A callback panicked, or broke its contract.
     Panicked(Panic),
+    /// A buffer was full, and its strategy was to fail.
+    Overflow(Box<Overflowed>),
 }
+
+/// The link of a [stage](crate::stage) whose buffer overflowed.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Overflowed {
+    /// Its name, as `"stage: handler -> outlet"`.
+    pub link: String,
+    /// The size of its buffer.
+    pub size: usize,
+}
+
+impl fmt::Display for Overflowed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Overflowed { link, size } = self;
+        write!(f, "the link {link:?} overflowed its buffer of {size}")
+    }
+}
+
+impl std::error::Error for Overflowed {}
 
 impl<E> Error<E> {
     /// `Panicked` for a panic, and `Abandoned` for a coroutine that was cancelled.
@@ -62,6 +82,7 @@ impl<E> Error<E> {
             Error::Rejected(error) => Error::Rejected(f(error)),
             Error::Abandoned => Error::Abandoned,
             Error::Panicked(panic) => Error::Panicked(panic),
+            Error::Overflow(link) => Error::Overflow(link),
         }
     }
 }
@@ -88,6 +109,7 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
                 f.write_str("the promise was abandoned: nothing is left to settle it")
             }
             Error::Panicked(panic) => panic.fmt(f),
+            Error::Overflow(link) => link.fmt(f),
         }
     }
 }

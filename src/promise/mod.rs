@@ -56,7 +56,7 @@ mod stream;
 pub use adapters::{from_stream, from_try_stream};
 pub use answer::{Action, Answer};
 pub use combine::{Promises, all, any, race};
-pub use error::{Error, Panic};
+pub use error::{Error, Overflowed, Panic};
 pub use monitor::{Monitor, StreamState};
 pub use pair::{Promise, Resolver, pending, rejected, resolved};
 pub use producer::{Full, Producer};
