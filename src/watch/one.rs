@@ -89,6 +89,7 @@ impl<'a> Watch<'a> {
     }
 
     /// Whether the event holds now.
+    #[inline]
     pub fn is_ready(&self) -> bool {
         match self.on {
             On::Gate(gate) => gate.is_ready(),

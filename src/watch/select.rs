@@ -127,6 +127,7 @@ impl Round {
 /// loses is dropped at whatever `.await` it had reached.
 #[macro_export]
 macro_rules! select {
+    ($(biased;)? else => $otherwise:expr $(,)?) => { $otherwise };
     (biased; $($arms:tt)+) => { $crate::__select!(@start true; $($arms)+) };
     ($($arms:tt)+) => { $crate::__select!(@start false; $($arms)+) };
 }
@@ -192,14 +193,14 @@ macro_rules! __select {
     };
 
     ($biased:tt ($($count:tt)*) [$($done:tt)*] [$name:ident $($names:ident)*]
-        $pattern:pat = $make:expr $(, if $guard:expr)? => $body:block, $($rest:tt)*
+        $pattern:pat = $make:expr $(, if $guard:expr)? => { $($body:tt)* }, $($rest:tt)*
     ) => {
-        $crate::__select!($biased ($($count)* + 1) [$($done)* ($name future ($($count)*) ($($guard)?) $pattern, $make, $body)] [$($names)*] $($rest)*)
+        $crate::__select!($biased ($($count)* + 1) [$($done)* ($name future ($($count)*) ($($guard)?) $pattern, $make, { $($body)* })] [$($names)*] $($rest)*)
     };
     ($biased:tt ($($count:tt)*) [$($done:tt)*] [$name:ident $($names:ident)*]
-        $pattern:pat = $make:expr $(, if $guard:expr)? => $body:block $($rest:tt)*
+        $pattern:pat = $make:expr $(, if $guard:expr)? => { $($body:tt)* } $($rest:tt)*
     ) => {
-        $crate::__select!($biased ($($count)* + 1) [$($done)* ($name future ($($count)*) ($($guard)?) $pattern, $make, $body)] [$($names)*] $($rest)*)
+        $crate::__select!($biased ($($count)* + 1) [$($done)* ($name future ($($count)*) ($($guard)?) $pattern, $make, { $($body)* })] [$($names)*] $($rest)*)
     };
     ($biased:tt ($($count:tt)*) [$($done:tt)*] [$name:ident $($names:ident)*]
         $pattern:pat = $make:expr $(, if $guard:expr)? => $body:expr $(, $($rest:tt)*)?
