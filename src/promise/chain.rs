@@ -149,6 +149,7 @@ impl<T: 'static, E: 'static> Promise<T, E> {
                 }
                 Err(Error::Abandoned) => "a detached promise was abandoned".to_owned(),
                 Err(Error::Panicked(panic)) => format!("in a detached promise, {panic}"),
+                Err(Error::Overflow(link)) => format!("in a detached promise, {link}"),
             };
             task::report(JoinError::from_message(message).at(site));
         });
