@@ -1,6 +1,8 @@
 //! A channel's values, in memory that follows the load.
 
-use std::collections::VecDeque;
+use std::cell::Cell;
+
+use crate::kernel::Ring;
 
 /// The most that a bounded channel allocates up front.
 const EAGER_BYTES: usize = 1024;
@@ -10,11 +12,11 @@ const SMALL_BYTES: usize = 16 * 1024;
 const PATIENCE: usize = 64;
 
 pub(super) struct Buffer<T> {
-    values: VecDeque<T>,
+    values: Ring<T>,
     /// Values taken since a large buffer became nearly empty.
-    slack: usize,
+    slack: Cell<usize>,
     /// It has been shrunk before, so a burst may well come every frame.
-    recurring: bool,
+    recurring: Cell<bool>,
 }
 
 impl<T> Buffer<T> {
@@ -25,13 +27,14 @@ impl<T> Buffer<T> {
     };
 
     pub fn new(capacity: Option<usize>) -> Self {
-        let eager = capacity.map_or(0, |capacity| {
-            capacity.min(EAGER_BYTES / size_of::<T>().max(1)).max(1)
-        });
+        let values = Ring::new();
+        if let Some(capacity) = capacity {
+            values.resize(capacity.min(EAGER_BYTES / size_of::<T>().max(1)));
+        }
         Buffer {
-            values: VecDeque::with_capacity(eager),
-            slack: 0,
-            recurring: false,
+            values,
+            slack: Cell::new(0),
+            recurring: Cell::new(false),
         }
     }
 
@@ -40,49 +43,45 @@ impl<T> Buffer<T> {
         self.values.len()
     }
 
-    #[inline]
-    pub fn push(&mut self, value: T) {
-        self.values.push_back(value);
+    #[inline(always)]
+    pub fn push(&self, value: T) {
+        self.values.push(value);
     }
 
-    #[inline]
-    pub fn pop(&mut self) -> Option<T> {
-        let value = self.values.pop_front();
-        self.note_pops(1);
-        value
+    #[inline(always)]
+    pub fn pop(&self) -> Option<T> {
+        // Trimming first lets a large value go straight to the caller, with no copy kept meanwhile.
+        self.trim(self.len().wrapping_sub(1), 1);
+        self.values.pop()
     }
 
-    pub fn pop_into(&mut self, into: &mut Vec<T>, count: usize) {
-        into.extend(self.values.drain(..count));
-        self.note_pops(count);
+    pub fn pop_into(&self, into: &mut Vec<T>, count: usize) {
+        into.extend((0..count).map(|_| self.values.pop().expect("each item has its value")));
+        self.trim(self.len(), count);
     }
 
-    pub fn take(&mut self) -> VecDeque<T> {
-        std::mem::take(&mut self.values)
+    pub fn take(&self) -> Ring<T> {
+        self.values.take()
     }
 
-    #[inline]
-    fn note_pops(&mut self, count: usize) {
+    /// Notes that taking `count` values leaves `len`.
+    #[inline(always)]
+    fn trim(&self, len: usize, count: usize) {
         if self.values.capacity() <= Self::SMALL {
             return;
         }
         // However it is drained, the tail of a burst adds up to `low`.
-        let (len, low) = (self.values.len(), self.values.capacity() / 16);
-        self.slack = if len + count >= low {
+        let low = self.values.capacity() / 16;
+        let slack = if len.saturating_add(count) >= low {
             low.saturating_sub(len)
         } else {
-            self.slack + count
+            self.slack.get() + count
         };
-        if self.slack > low + PATIENCE || len == 0 && !self.recurring {
-            self.shrink();
+        self.slack.set(slack);
+        if slack > low + PATIENCE || len == 0 && !self.recurring.get() {
+            self.values.resize((2 * self.len()).max(Self::SMALL / 4));
+            self.slack.set(0);
+            self.recurring.set(true);
         }
-    }
-
-    #[cold]
-    fn shrink(&mut self) {
-        self.values
-            .shrink_to((2 * self.values.len()).max(Self::SMALL / 2));
-        self.slack = 0;
-        self.recurring = true;
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The item gate has a unit for each value in the buffer, and the slot gate one for each free place.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -11,7 +11,7 @@ use super::buffer::Buffer;
 use crate::kernel::{Gate, Node, Signal, Source, State, Wakes};
 
 pub(super) struct Queue<T> {
-    buffer: RefCell<Buffer<T>>,
+    buffer: Buffer<T>,
     pub capacity: Option<usize>,
     pub senders: Cell<usize>,
     pub receivers: Cell<usize>,
@@ -31,7 +31,7 @@ impl<T> State for Queue<T> {
 impl<T> Queue<T> {
     #[track_caller]
     pub fn new(capacity: Option<usize>) -> Source<Queue<T>> {
-        let buffer = RefCell::new(Buffer::new(capacity));
+        let buffer = Buffer::new(capacity);
         let queue = Source::new(Queue {
             buffer,
             capacity,
@@ -46,7 +46,7 @@ impl<T> Queue<T> {
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.buffer.borrow().len()
+        self.buffer.len()
     }
 }
 
@@ -74,20 +74,20 @@ impl<T> Source<Queue<T>> {
     /// Fills a slot that the caller has taken.
     #[inline(always)]
     pub(super) fn push(&self, value: T) {
-        self.buffer.borrow_mut().push(value);
+        self.buffer.push(value);
         self.items().give(1);
     }
 
     /// Removes the value for an item that the caller has taken.
     #[inline(always)]
     pub(super) fn pop(&self) -> Option<T> {
-        let value = self.buffer.borrow_mut().pop();
+        let value = self.buffer.pop();
         self.vacate(1);
         value
     }
 
     pub(super) fn pop_into(&self, into: &mut Vec<T>, count: usize) {
-        self.buffer.borrow_mut().pop_into(into, count);
+        self.buffer.pop_into(into, count);
         self.vacate(count);
     }
 
@@ -152,7 +152,7 @@ impl<T> Source<Queue<T>> {
     pub(super) fn drop_receiver(&self) {
         if self.receivers.replace(self.receivers.get() - 1) == 1 {
             // Dropped last: their destructors may use the channel.
-            let _values = self.buffer.borrow_mut().take();
+            let _values = self.buffer.take();
             self.close();
         }
     }

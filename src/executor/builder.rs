@@ -100,7 +100,17 @@ impl Builder {
     }
 
     /// Makes the executor.
+    ///
+    /// # Panics
+    ///
+    /// On wasm32-unknown-unknown, which has no system clock, with a real clock or a time budget.
+    #[track_caller]
     pub fn build(self) -> Executor {
+        let reads_time = !self.options.virtual_clock || self.settings.time_budget.is_some();
+        assert!(
+            !(reads_time && cfg!(all(target_family = "wasm", target_os = "unknown"))),
+            "this platform has no system clock: use `Clock::Virtual`, and `poll_budget` in place of `time_budget`"
+        );
         Executor {
             runner: Runner::new(self.options, self.settings),
         }
@@ -109,11 +119,13 @@ impl Builder {
 
 impl Executor {
     /// An executor with a real clock.
+    #[track_caller]
     pub fn new() -> Executor {
         Executor::builder().build()
     }
 
     /// An executor with this clock.
+    #[track_caller]
     pub fn with_clock(clock: Clock) -> Executor {
         Executor::builder().clock(clock).build()
     }

@@ -88,7 +88,15 @@ impl Runner {
         if core.clock.is_real() && (!core.is_dry() || core.has_timers()) {
             self.pace(polls, core.clock.now());
         }
-        self.fire_timers(core.clock.seen());
+        // Real timers that have piled up are fed in a stretch at a time, while they are in the cache.
+        self.fire_some_timers(
+            core.clock.seen(),
+            if core.clock.is_real() {
+                STRETCH
+            } else {
+                u64::MAX
+            },
+        );
         self.read_mail();
         if !core.is_dry() {
             self.poll_driver_if_due();
@@ -138,9 +146,14 @@ impl Runner {
 
     #[inline]
     pub fn fire_timers(&self, now: Instant) {
+        self.fire_some_timers(now, u64::MAX);
+    }
+
+    #[inline]
+    fn fire_some_timers(&self, now: Instant, limit: u64) {
         if self.core.has_timers() {
             let mut wakes = Wakes::default();
-            self.core.fire_timers(now, &mut wakes);
+            self.core.fire_timers(now, limit, &mut wakes);
             wakes.run();
         }
     }

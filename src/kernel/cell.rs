@@ -17,6 +17,7 @@ use super::table::Entry;
 
 /// A task's name, or `()` for a task that spends no memory on one.
 pub trait Name: sealed::Sealed + 'static {
+    #[cfg_attr(not(feature = "tracing"), allow(dead_code))]
     fn text(&self) -> Option<&str>;
 }
 

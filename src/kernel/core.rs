@@ -152,10 +152,10 @@ impl Core {
         poll
     }
 
-    /// Wakes the timers that are due at `now`, in order.
+    /// Wakes up to `limit` of the timers that are due at `now`, in order.
     #[inline]
-    pub fn fire_timers(&self, now: Instant, wakes: &mut Wakes) {
-        self.timers.fire(now.0, wakes);
+    pub fn fire_timers(&self, now: Instant, limit: u64, wakes: &mut Wakes) {
+        self.timers.fire(now.0, limit, wakes);
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ptr;
 
+use super::finally::Finally;
 use super::header::RawTask;
 use super::id::Word;
 
@@ -58,22 +59,16 @@ pub(super) fn end_task() {
 /// Runs `f` with `scheduler` current and no task, then puts back what was there.
 #[inline]
 pub(super) fn scope<R>(scheduler: *const (), f: impl FnOnce() -> R) -> R {
-    struct Restore(Current);
-
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            CURRENT.with(|current| {
-                current.scheduler.set(self.0.scheduler.get());
-                current.task.set(self.0.task.get());
-                current.word.set(self.0.word.get());
-                current.operations.set(self.0.operations.get());
-                current.refusals.set(self.0.refusals.get());
-            });
-        }
-    }
-
-    let _restore = Restore(CURRENT.with(Current::clone));
+    let outer = CURRENT.with(Current::clone);
+    let _restore = Finally(|| {
+        CURRENT.with(|current| {
+            current.scheduler.set(outer.scheduler.get());
+            current.task.set(outer.task.get());
+            current.word.set(outer.word.get());
+            current.operations.set(outer.operations.get());
+            current.refusals.set(outer.refusals.get());
+        });
+    });
     CURRENT.with(|current| current.scheduler.set(scheduler));
     end_task();
     f()

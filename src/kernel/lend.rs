@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::cell::{Cell, RefCell};
 use std::ptr::{self, NonNull};
 
+use super::finally::Finally;
 use super::lifecycle::HoldCancels;
 
 /// Lives in the frame of the `lend` call, which also holds the borrow.
@@ -34,14 +35,6 @@ pub enum WithError {
 
 #[inline]
 fn lend_raw<W: 'static, R>(value: NonNull<W>, mutable: bool, f: impl FnOnce() -> R) -> R {
-    struct End(*const Loan);
-
-    impl Drop for End {
-        fn drop(&mut self) {
-            INNERMOST.set(self.0);
-        }
-    }
-
     let outer = INNERMOST.get();
     let loan = Loan {
         kind: TypeId::of::<W>(),
@@ -50,7 +43,7 @@ fn lend_raw<W: 'static, R>(value: NonNull<W>, mutable: bool, f: impl FnOnce() ->
         borrows: RefCell::new(()),
         outer,
     };
-    let _end = End(outer);
+    let _end = Finally(move || INNERMOST.set(outer));
     INNERMOST.set(&loan);
     f()
 }

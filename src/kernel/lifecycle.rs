@@ -8,6 +8,7 @@ use std::task::Context;
 
 use super::core::Core;
 use super::current::{self, CURRENT};
+use super::finally::Finally;
 use super::header::{CANCELLED, DONE, QUEUED, RUNNING, RawTask};
 use super::id::TaskId;
 use super::owner::CoreRef;
@@ -44,18 +45,10 @@ impl Core {
     /// Runs a step or a `block_on`: `f`, with this executor current.
     #[inline]
     pub fn drive<R>(&self, f: impl FnOnce() -> R) -> R {
-        struct Restore<'a>(&'a Cell<usize>, usize);
-
-        impl Drop for Restore<'_> {
-            #[inline]
-            fn drop(&mut self) {
-                self.0.set(self.1);
-            }
-        }
-
         // A `with` around the whole step does not hold up the cancels inside it.
         let depth = CANCELS.with(|cancels| cancels.with_depth.get());
-        let _restore = Restore(&self.with_depth, self.with_depth.replace(depth));
+        let outer = self.with_depth.replace(depth);
+        let _restore = Finally(|| self.with_depth.set(outer));
         self.enter(f)
     }
 
@@ -118,14 +111,6 @@ fn find(id: TaskId) -> Option<(CoreRef, RawTask)> {
 
 /// Returns whether the task was dropped.
 fn drop_or_defer(core: &Core, task: RawTask) -> bool {
-    struct Nested;
-
-    impl Drop for Nested {
-        fn drop(&mut self) {
-            CANCELS.with(|cancels| cancels.nested.set(cancels.nested.get() - 1));
-        }
-    }
-
     CANCELS.with(|cancels| {
         if cancels.with_depth.get() > core.with_depth.get()
             || cancels.nested.get() >= NESTED_CANCELS
@@ -135,7 +120,7 @@ fn drop_or_defer(core: &Core, task: RawTask) -> bool {
             return false;
         }
         cancels.nested.set(cancels.nested.get() + 1);
-        let _nested = Nested;
+        let _nested = Finally(|| cancels.nested.set(cancels.nested.get() - 1));
         ending::drop_now(core, task);
         true
     })

@@ -12,6 +12,7 @@ use std::ptr::NonNull;
 
 use intrusive_collections::{LinkedList, LinkedListLink, UnsafeRef, intrusive_adapter};
 
+use super::finally::Finally;
 use super::gate::Gate;
 use super::id::Word;
 use super::pool;
@@ -196,17 +197,9 @@ impl<T: State> Source<T> {
     ///
     /// This is the last handle.
     unsafe fn destroy(&mut self) {
-        struct Free(NonNull<u8>, Layout);
-
-        impl Drop for Free {
-            #[inline]
-            fn drop(&mut self) {
-                // SAFETY: the block came from the pool, and its contents have been dropped.
-                unsafe { pool::free(self.0, self.1) };
-            }
-        }
-
-        let _free = Free(self.inner.cast(), Layout::new::<Inner<T>>());
+        let block = self.inner.cast();
+        // SAFETY: the block came from the pool, and its contents have been dropped by then.
+        let _free = Finally(move || unsafe { pool::free(block, Layout::new::<Inner<T>>()) });
         // SAFETY: Local: `new` put it in this thread's list. The lists are dropped, and so detach
         // any leaked nodes, before the state's destructors run (Quiet).
         unsafe {

@@ -193,18 +193,22 @@ impl Wheel {
         None
     }
 
-    /// Fires the timers that are due, in order.
+    /// Fires up to `limit` of the timers that are due, in order.
     #[inline]
-    pub fn fire(&self, now: u64, wakes: &mut Wakes) {
+    pub fn fire(&self, now: u64, limit: u64, wakes: &mut Wakes) {
         if !self.is_quiet(now) {
-            self.fire_due(now, wakes);
+            self.fire_due(now, limit, wakes);
         }
     }
 
     #[inline(never)]
-    fn fire_due(&self, now: u64, wakes: &mut Wakes) {
+    fn fire_due(&self, now: u64, mut limit: u64, wakes: &mut Wakes) {
         while let Some((list, None)) = self.first_slot(now) {
-            while let Some(node) = list.front().filter(|node| node.value.get() <= now) {
+            while let Some(node) = list
+                .front()
+                .filter(|node| node.value.get() <= now && limit > 0)
+            {
+                limit -= 1;
                 node.prefetch_ahead();
                 // SAFETY: Linked: the node is in this wheel.
                 unsafe { self.remove(node, State::Fired) };
