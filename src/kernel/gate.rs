@@ -402,6 +402,17 @@ impl Gate {
         }
     }
 
+    /// Has the first waiter's executor stepped. A grant that host code makes to a wait which nobody
+    /// polls wakes no coroutine, and only a step passes it on.
+    fn call_for_sweep(&self, wakes: &mut Wakes) {
+        let rouse = |node: &Node| {
+            scheduler::with_local(node.waiter.owner.get(), scheduler::Scheduler::rouse)
+        };
+        if let Some(Some(host)) = self.list.iter().find_map(rouse) {
+            wakes.defer_host(host);
+        }
+    }
+
     /// Passes on the grants that are stale. Returns whether there were any.
     fn revoke(&self, dry: bool, wakes: &mut Wakes) -> bool {
         let mut units = 0;
@@ -429,7 +440,12 @@ impl Gate {
 unsafe fn share_and_wake(gate: *const Gate, units: usize) {
     let mut wakes = Wakes::default();
     // SAFETY: the caller's promise.
-    unsafe { (*gate).share(units, &mut wakes) };
+    let gate = unsafe { &*gate };
+    let was_contended = gate.contended.is_linked();
+    gate.share(units, &mut wakes);
+    if !was_contended && gate.contended.is_linked() {
+        gate.call_for_sweep(&mut wakes);
+    }
     wakes.run();
 }
 

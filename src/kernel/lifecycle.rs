@@ -22,14 +22,15 @@ struct Cancels {
     /// How many `with` calls are open.
     with_depth: Cell<usize>,
     nested: Cell<usize>,
-    any_doomed: Cell<bool>,
+    /// Some doomed task can be dropped once fewer `with` calls than this are open. Zero if there is none.
+    due_below: Cell<usize>,
     /// Cancelled tasks whose futures could not be dropped yet.
     doomed: RefCell<ManuallyDrop<VecDeque<TaskId>>>,
 }
 
 thread_local! {
     static CANCELS: Cancels = const {
-        Cancels { with_depth: Cell::new(0), nested: Cell::new(0), any_doomed: Cell::new(false), doomed: RefCell::new(ManuallyDrop::new(VecDeque::new())) }
+        Cancels { with_depth: Cell::new(0), nested: Cell::new(0), due_below: Cell::new(0), doomed: RefCell::new(ManuallyDrop::new(VecDeque::new())) }
     };
 }
 
@@ -41,12 +42,47 @@ pub fn current_task() -> Option<TaskId> {
         .map(|task| task.id())
 }
 
+/// The cancels that are under way around a step. They wait for its end, and do not hold up its own.
+struct SetAside {
+    nested: usize,
+    due_below: usize,
+    doomed: VecDeque<TaskId>,
+}
+
+impl SetAside {
+    #[cold]
+    fn new() -> SetAside {
+        CANCELS.with(|cancels| SetAside {
+            nested: cancels.nested.take(),
+            due_below: cancels.due_below.take(),
+            doomed: ManuallyDrop::into_inner(cancels.doomed.take()),
+        })
+    }
+}
+
+impl Drop for SetAside {
+    #[cold]
+    fn drop(&mut self) {
+        CANCELS.with(|cancels| {
+            cancels.nested.set(self.nested);
+            cancels.due_below.update(|due| due.max(self.due_below));
+            let mut doomed = cancels.doomed.borrow_mut();
+            self.doomed.append(&mut doomed);
+            std::mem::swap(&mut **doomed, &mut self.doomed);
+        });
+    }
+}
+
 impl Core {
     /// Runs a step or a `block_on`: `f`, with this executor current.
     #[inline]
     pub fn drive<R>(&self, f: impl FnOnce() -> R) -> R {
         // A `with` around the whole step does not hold up the cancels inside it.
-        let depth = CANCELS.with(|cancels| cancels.with_depth.get());
+        let (depth, busy) = CANCELS.with(|cancels| {
+            let busy = cancels.nested.get() | cancels.due_below.get();
+            (cancels.with_depth.get(), busy != 0)
+        });
+        let _outer = busy.then(SetAside::new);
         let outer = self.with_depth.replace(depth);
         let _restore = Finally(|| self.with_depth.set(outer));
         self.enter(f)
@@ -116,7 +152,8 @@ fn drop_or_defer(core: &Core, task: RawTask) -> bool {
             || cancels.nested.get() >= NESTED_CANCELS
         {
             cancels.doomed.borrow_mut().push_back(task.id());
-            cancels.any_doomed.set(true);
+            let due_below = core.with_depth.get() + 1;
+            cancels.due_below.update(|due| due.max(due_below));
             return false;
         }
         cancels.nested.set(cancels.nested.get() + 1);
@@ -128,7 +165,9 @@ fn drop_or_defer(core: &Core, task: RawTask) -> bool {
 
 #[inline]
 fn drop_doomed() {
-    if CANCELS.with(|cancels| cancels.any_doomed.get() && cancels.nested.get() == 0) {
+    if CANCELS.with(|cancels| {
+        cancels.with_depth.get() < cancels.due_below.get() && cancels.nested.get() == 0
+    }) {
         drop_doomed_in_order();
     }
 }
@@ -148,7 +187,12 @@ fn drop_doomed_in_order() {
                 };
             }
         }
-        cancels.any_doomed.set(held_up > 0);
+        let left = if held_up > 0 {
+            cancels.with_depth.get()
+        } else {
+            0
+        };
+        cancels.due_below.set(left);
         cancels.doomed.borrow_mut().shrink_to(1024);
     });
 }

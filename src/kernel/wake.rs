@@ -135,7 +135,7 @@ impl Wakes {
     }
 
     #[cold]
-    fn defer_host(&mut self, host: &'static Inbox) {
+    pub(super) fn defer_host(&mut self, host: &'static Inbox) {
         self.0.get_or_insert_default().hosts.push(host);
     }
 
@@ -151,14 +151,16 @@ impl Wakes {
 impl Deferred {
     #[inline(never)]
     fn run(self) {
-        let mut outcome = Ok(());
+        // Dropping a payload is user code too, so all are kept until the last wake is made.
+        let mut panics = Vec::new();
         for wake in self.wakes {
-            outcome = outcome.and(panic::catch_unwind(AssertUnwindSafe(|| wake.run())));
+            panics.extend(panic::catch_unwind(AssertUnwindSafe(|| wake.run())).err());
         }
         for host in self.hosts {
-            outcome = outcome.and(panic::catch_unwind(AssertUnwindSafe(|| host.wake_host())));
+            panics.extend(panic::catch_unwind(AssertUnwindSafe(|| host.wake_host())).err());
         }
-        if let Err(payload) = outcome {
+        let first = panics.into_iter().next();
+        if let Some(payload) = first {
             panic::resume_unwind(payload);
         }
     }

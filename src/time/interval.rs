@@ -59,6 +59,10 @@ struct Grid {
 impl Grid {
     #[inline]
     fn poll(&mut self, node: Pin<&Node>, cx: &Context<'_>) -> Poll<Instant> {
+        // A reset outside any executor has left a stream's node on the old grid.
+        if self.next.instant().is_none() {
+            node.leave();
+        }
         ready!(self.next.poll(node, cx));
         node.leave();
         let mut tick = self
