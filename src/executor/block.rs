@@ -65,9 +65,12 @@ impl Executor {
             })
         }));
         runner.running.set(false);
-        promised
-            .into_iter()
-            .for_each(|promised| runner.hand_back(promised, wanted_frame));
+        match (promised, runner.core.active_driver()) {
+            (Some(promised), _) => runner.hand_back(promised, wanted_frame),
+            // The host has been called, and this run may have taken that call off its descriptor.
+            (None, Some(driver)) => driver.remind_host(),
+            (None, None) => {}
+        }
         match outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)) {
             (Err(deadlock), _) => Err(deadlock),
             (_, Some(Ok(output))) => Ok(output),
@@ -116,8 +119,14 @@ impl Runner {
                     self.test_conditions();
                 } else {
                     tested = false;
-                    if !self.release_idler() {
+                    if core.idlers.is_empty() {
                         self.wait()?;
+                    } else {
+                        // A loop over `idle` never lets the thread wait, and must not starve sockets.
+                        self.poll_driver();
+                        if core.is_dry() {
+                            self.release_idler();
+                        }
                     }
                 }
             }
@@ -129,21 +138,24 @@ impl Runner {
         let core = &*self.core;
         let deadline = core.next_deadline();
         let retest = (!core.conditions.is_empty()).then_some(CONDITION_PERIOD);
-        let timeout = match deadline {
+        let (timeout, jump) = match deadline {
             Some(deadline) if core.clock.is_real() => {
-                Some((deadline - core.clock.now()).min(retest.unwrap_or(Duration::MAX)))
+                let left = deadline - core.clock.now();
+                (Some(left.min(retest.unwrap_or(Duration::MAX))), None)
             }
-            Some(deadline) if core.jobs_out.get() == 0 => {
-                self.poll_driver();
-                if core.is_dry() && !core.has_mail() {
-                    core.clock.jump_to(deadline);
-                }
-                Some(Duration::ZERO)
-            }
-            _ => retest,
+            Some(_) if core.jobs_out.get() == 0 => (Some(Duration::ZERO), deadline),
+            _ => (retest, None),
         };
-        if timeout != Some(Duration::ZERO) && core.park(timeout) == Parked::Hopeless {
+        let parks = timeout != Some(Duration::ZERO);
+        if parks && core.park(timeout) == Parked::Hopeless {
             return Err(Deadlock::new(Dump::new(self.tasks())));
+        }
+        // A park in the driver takes in socket events, and leaves work behind if there were any.
+        if core.is_dry() {
+            self.poll_driver();
+        }
+        if let Some(deadline) = jump.filter(|_| core.is_dry() && !core.has_mail()) {
+            core.clock.jump_to(deadline);
         }
         let now = core.clock.now();
         self.resume_at(now);
@@ -155,9 +167,7 @@ impl Runner {
     /// Tells a host that was waiting until `promised` if `block_on` has left it something to do sooner.
     fn hand_back(&self, promised: Instant, wanted_frame: bool) {
         let core = &*self.core;
-        let sooner = core
-            .next_deadline()
-            .is_some_and(|deadline| deadline < promised)
+        let sooner = self.next_step().is_some_and(|deadline| deadline < promised)
             || self.wants_frame() && !wanted_frame;
         if sooner || self.settle() == super::step::Next::Now {
             core.wake_host();

@@ -9,6 +9,8 @@ use crate::kernel::{self, Instant, Wakes};
 
 /// The polls that a step may make by default, beyond one for each coroutine that is ready at its start.
 const EXTRA_POLLS: u64 = 100_000;
+/// How often a host that does not wait on the executor's descriptor is asked to step for sockets.
+const SOCKET_PERIOD: Duration = Duration::from_millis(1);
 
 /// What a step did, and when the next is needed.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -29,7 +31,8 @@ pub enum Next {
     /// As soon as it can: work is left.
     Now,
     /// Once this much has passed on the executor's clock. It is the time to the first deadline, or
-    /// less when hundreds of timers crowd around that.
+    /// less when hundreds of timers crowd around that. While a socket is awaited it is at most a
+    /// millisecond, unless the host has taken the executor's `descriptor` to wait on.
     After(Duration),
     /// Not until something wakes a coroutine.
     Idle,
@@ -198,11 +201,25 @@ impl Runner {
         !self.core.frame_waiters.is_empty() || !self.core.conditions.is_empty()
     }
 
+    /// When to step for a timer, or to look at sockets that the host cannot hear.
+    #[inline]
+    pub(super) fn next_step(&self) -> Option<Instant> {
+        let core = &*self.core;
+        let deadline = core.next_deadline();
+        match core.awaited_driver() {
+            Some(driver) if !driver.is_hosted() => {
+                let look = core.clock.seen() + SOCKET_PERIOD;
+                Some(deadline.map_or(look, |deadline| deadline.min(look)))
+            }
+            _ => deadline,
+        }
+    }
+
     /// Works out when the next step is needed, and has the host called if that changes.
     #[inline]
     pub(super) fn settle(&self) -> Next {
         let core = &*self.core;
-        let deadline = core.next_deadline();
+        let deadline = self.next_step();
         let busy = !core.is_dry() || !core.idlers.is_empty() || core.has_failures();
         if busy
             || deadline.is_some_and(|deadline| deadline <= core.clock.seen())
