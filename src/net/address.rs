@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{self, IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
+use crate::thread::unblock;
 use sealed::{Sealed, Target};
 
 /// What a socket can be bound or connected to: the same types as for [`std::net::ToSocketAddrs`].
@@ -66,7 +67,10 @@ pub async fn lookup_host(host: impl ToSocketAddrs) -> io::Result<Vec<SocketAddr>
     match host.target() {
         Target::One(address) => Ok(vec![address]),
         Target::Many(addresses) => Ok(addresses),
-        Target::Name(name, port) => look_up(&name, port),
+        Target::Name(name, port) => {
+            let answer = unblock(move || look_up(&name, port)).cancel_on_drop().await;
+            answer.unwrap_or_else(|error| Err(io::Error::other(error.to_string())))
+        }
     }
 }
 

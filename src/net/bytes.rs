@@ -21,7 +21,7 @@ const MOST_SLICES: usize = 1024;
 
 impl<T: AsFd> Fd<T> {
     #[inline]
-    fn read_now(&self, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(super) fn read_now(&self, buffer: &mut [u8]) -> io::Result<usize> {
         let room = buffer.len();
         let count = match self.kind {
             _ if room == 0 => 0,

@@ -30,6 +30,7 @@ mod reactor;
 mod ready;
 mod retry;
 mod split;
+mod streams;
 mod tcp;
 mod udp;
 mod unix;

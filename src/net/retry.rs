@@ -7,6 +7,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 use super::fd::Fd;
+use crate::kernel::Direction;
 use crate::time::sleep;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
@@ -53,7 +54,7 @@ const STILLBORN: &[Errno] = &[
 ];
 
 /// Makes an `accept` call, and passes over connections that have failed already.
-pub(super) fn accept_now<R>(accept: impl Fn() -> io::Result<R>) -> io::Result<R> {
+fn accept_now<R>(accept: impl Fn() -> io::Result<R>) -> io::Result<R> {
     loop {
         match accept() {
             Err(error) if is_among(&error, STILLBORN) => {}
@@ -69,4 +70,11 @@ pub(super) async fn accept<T: AsFd, R>(
 ) -> io::Result<R> {
     let once = async || (listener.read_with(|listener| accept_now(|| accept(listener)))).await;
     patiently(SHORTAGES, once).await
+}
+
+pub(super) fn try_accept<T: AsFd, R>(
+    listener: &Fd<T>,
+    accept: fn(&T) -> io::Result<R>,
+) -> io::Result<R> {
+    listener.try_call(Direction::Read, |listener| accept_now(|| accept(listener)))
 }

@@ -6,9 +6,7 @@ use std::panic::Location;
 
 use super::address::{ToSocketAddrs, try_each};
 use super::fd::{Fd, Kind, Site};
-use super::retry;
 use super::wrapper::wrap;
-use crate::kernel::Direction;
 
 /// How many connections may wait to be accepted. The system lowers it to its own limit.
 const BACKLOG: i32 = 65_535;
@@ -16,7 +14,7 @@ const BACKLOG: i32 = 65_535;
 /// A TCP socket that accepts connections.
 pub struct TcpListener(Fd<mio::net::TcpListener>);
 
-wrap!(TcpListener: std(std::net::TcpListener), local_addr(SocketAddr), readable);
+wrap!(TcpListener: std(std::net::TcpListener), local_addr(SocketAddr), listener(TcpStream));
 
 impl TcpListener {
     fn adopt(listener: mio::net::TcpListener, site: Site) -> TcpListener {
@@ -38,34 +36,6 @@ impl TcpListener {
             rustix::net::listen(&listener, BACKLOG)?;
             Ok(TcpListener::adopt(listener, site))
         })
-    }
-
-    /// Waits for a connection, and gives it with the peer's address.
-    ///
-    /// An error means that the listener is broken. A connection that has already failed is passed
-    /// over, and while the process is out of descriptors this tries again, at least every 64 ms.
-    ///
-    /// # Cancel safety
-    ///
-    /// A dropped future has accepted nothing.
-    #[track_caller]
-    pub fn accept(&self) -> impl Future<Output = io::Result<(TcpStream, SocketAddr)>> {
-        self.accept_at(Location::caller())
-    }
-
-    async fn accept_at(&self, site: Site) -> io::Result<(TcpStream, SocketAddr)> {
-        let (stream, peer) = retry::accept(&self.0, mio::net::TcpListener::accept).await?;
-        Ok((TcpStream::adopt(stream, site), peer))
-    }
-
-    /// Accepts a waiting connection, or fails with [`WouldBlock`](io::ErrorKind::WouldBlock).
-    /// Unlike [`accept`](Self::accept), it also fails when the process is out of descriptors.
-    #[track_caller]
-    pub fn try_accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
-        let (stream, peer) = (self.0).try_call(Direction::Read, |listener| {
-            retry::accept_now(|| listener.accept())
-        })?;
-        Ok((TcpStream::adopt(stream, Location::caller()), peer))
     }
 }
 

@@ -10,12 +10,11 @@ use rustix::io::Errno;
 use super::fd::{Fd, Kind, Site};
 use super::retry;
 use super::wrapper::wrap;
-use crate::kernel::Direction;
 
 /// A Unix socket that accepts connections.
 pub struct UnixListener(Fd<mio::net::UnixListener>);
 
-wrap!(UnixListener: std(net::UnixListener), local_addr(SocketAddr), readable);
+wrap!(UnixListener: std(net::UnixListener), local_addr(SocketAddr), listener(UnixStream));
 
 impl UnixListener {
     fn adopt(listener: mio::net::UnixListener, site: Site) -> UnixListener {
@@ -29,31 +28,6 @@ impl UnixListener {
             mio::net::UnixListener::bind(path)?,
             Location::caller(),
         ))
-    }
-
-    /// Waits for a connection, as [`TcpListener::accept`](super::TcpListener::accept) does.
-    ///
-    /// # Cancel safety
-    ///
-    /// A dropped future has accepted nothing.
-    #[track_caller]
-    pub fn accept(&self) -> impl Future<Output = io::Result<(UnixStream, SocketAddr)>> {
-        self.accept_at(Location::caller())
-    }
-
-    async fn accept_at(&self, site: Site) -> io::Result<(UnixStream, SocketAddr)> {
-        let (stream, peer) = retry::accept(&self.0, mio::net::UnixListener::accept).await?;
-        Ok((UnixStream::adopt(stream, site), peer))
-    }
-
-    /// Accepts a waiting connection, or fails with [`WouldBlock`](io::ErrorKind::WouldBlock).
-    /// Unlike [`accept`](Self::accept), it also fails when the process is out of descriptors.
-    #[track_caller]
-    pub fn try_accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
-        let (stream, peer) = (self.0).try_call(Direction::Read, |listener| {
-            retry::accept_now(|| listener.accept())
-        })?;
-        Ok((UnixStream::adopt(stream, Location::caller()), peer))
     }
 }
 

@@ -160,6 +160,19 @@ macro_rules! wrap {
             pub fn try_read(&self, buffer: &mut [u8]) -> std::io::Result<usize> {
                 self.0.try_read(buffer)
             }
+
+            /// The incoming bytes as a promise stream of chunks, each of 1 byte to 16 KiB. It
+            /// resolves to the number of bytes read, when the peer has ended or the consumer stops.
+            ///
+            /// It reads at most two chunks ahead of the consumer, so a slow one slows the peer.
+            ///
+            /// # Panics
+            ///
+            /// With no current executor.
+            #[track_caller]
+            pub fn chunks(self) -> $crate::promise::PromiseStream<Vec<u8>, u64, std::io::Error> {
+                $crate::net::streams::chunks(self, |this| &this.0)
+            }
         }
     };
 
@@ -210,6 +223,66 @@ macro_rules! wrap {
             /// Splits it into halves that different coroutines can own.
             pub fn into_split(self) -> ($crate::net::split::ReadHalf, $crate::net::split::WriteHalf) {
                 $crate::net::split::split(self.0.erase())
+            }
+        }
+    };
+
+    (@listener $type:ident $stream:ty) => {
+        wrap!(@readable $type);
+
+        impl $type {
+            /// Waits for a connection, and gives it with the peer's address.
+            ///
+            /// An error means that the listener is broken. A connection that has already failed is
+            /// passed over, and while the process is out of descriptors this tries again, at least
+            /// every 64 ms.
+            ///
+            /// # Cancel safety
+            ///
+            /// A dropped future has accepted nothing.
+            #[track_caller]
+            pub fn accept(&self) -> impl Future<Output = std::io::Result<($stream, SocketAddr)>> {
+                self.accept_at(std::panic::Location::caller())
+            }
+
+            async fn accept_at(&self, site: Site) -> std::io::Result<($stream, SocketAddr)> {
+                let (stream, peer) = $crate::net::retry::accept(&self.0, |io| io.accept()).await?;
+                Ok((<$stream>::adopt(stream, site), peer))
+            }
+
+            /// Accepts a waiting connection, or fails with
+            /// [`WouldBlock`](std::io::ErrorKind::WouldBlock). Unlike [`accept`](Self::accept), it
+            /// also fails when the process is out of descriptors.
+            #[track_caller]
+            pub fn try_accept(&self) -> std::io::Result<($stream, SocketAddr)> {
+                let (stream, peer) = $crate::net::retry::try_accept(&self.0, |io| io.accept())?;
+                Ok((<$stream>::adopt(stream, std::panic::Location::caller()), peer))
+            }
+
+            /// The connections as a promise stream. When the consumer stops, the listener closes
+            /// and the stream resolves. It is rejected only if [`accept`](Self::accept) fails.
+            ///
+            /// # Panics
+            ///
+            /// With no current executor.
+            #[track_caller]
+            pub fn incoming(self) -> $crate::promise::PromiseStream<$stream, (), std::io::Error> {
+                self.incoming_until(std::future::pending::<()>())
+            }
+
+            /// Like [`incoming`](Self::incoming), but the listener also closes when `stop` ends.
+            /// Connections that were accepted are still served, which makes a graceful shutdown.
+            ///
+            /// # Panics
+            ///
+            /// With no current executor.
+            #[track_caller]
+            pub fn incoming_until(
+                self,
+                stop: impl IntoFuture + 'static,
+            ) -> $crate::promise::PromiseStream<$stream, (), std::io::Error> {
+                let site = std::panic::Location::caller();
+                $crate::net::streams::incoming(async move || Ok(self.accept_at(site).await?.0), stop)
             }
         }
     };
