@@ -97,7 +97,8 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
                 self.skipping = true;
                 return Poll::Ready(self.take_line().map(Some));
             }
-            if ready!(self.poll_fill(cx))? == 0 {
+            // Each read counts, since a reader that is always ready could be skipped for ever.
+            if ready!(budget::metered(cx, |cx| self.poll_fill(cx)))? == 0 {
                 let last = self.line().is_empty() && !self.unread().ends_with(b"\r");
                 return Poll::Ready((!last).then(|| self.take_line()).transpose());
             }
