@@ -6,6 +6,7 @@ use super::demand::{Blocker, HandlerCore};
 use super::handler::Handler;
 use super::life::{Kind, Name};
 use super::owner::Stage;
+use super::turn::Turn;
 use crate::promise::Error;
 use crate::task::{JoinError, Spawner};
 use crate::time::Instant;
@@ -66,7 +67,7 @@ pub(super) struct Caller<S, E> {
 
 /// Why a run of calls ended.
 pub(super) enum Pause {
-    /// It has had its share.
+    /// It has had its share, and nothing else holds it back.
     Spent,
     /// There is nothing to handle.
     Idle,
@@ -129,7 +130,8 @@ impl<S, E> Caller<S, E> {
         let core = &*self.handler().0;
         let (life, last_phase) = (&core.graph.life, core.last_phase());
         let pause = self.enter(|state| {
-            for _ in 0..limit {
+            let mut left = limit;
+            loop {
                 if life.phase() > last_phase {
                     return Ok(Pause::Blocked(Blocker::Over));
                 }
@@ -142,12 +144,15 @@ impl<S, E> Caller<S, E> {
                         return Ok(Pause::Blocked(blocker));
                     }
                 }
+                if left == 0 {
+                    return Ok(Pause::Spent);
+                }
+                left -= 1;
                 match call(self.context(state)) {
                     Some(outcome) => outcome.into_result()?,
                     None => return Ok(Pause::Idle),
                 }
             }
-            Ok(Pause::Spent)
         });
         pause.unwrap_or(Pause::Blocked(Blocker::Over))
     }
@@ -156,7 +161,7 @@ impl<S, E> Caller<S, E> {
     pub async fn last_call<R: Outcome<E>>(&self, call: impl FnOnce(Context<'_, S, E>) -> R) {
         let core = &self.handler().0;
         while let Some(stopper) = core.stopper() {
-            stopper.cleared().await;
+            Turn::default().wait(stopper).await;
         }
         if !core.is_over() {
             self.enter(|state| call(self.context(state)).into_result());

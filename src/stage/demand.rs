@@ -19,14 +19,14 @@ use super::life::{Kind, Life, Name, Phase};
 use super::overflow::Overflow;
 use super::roster::{Placed, Registry, Roster};
 use crate::channel::Sender;
-use crate::{Event, Task, Watch, select};
+use crate::{Event, Task, Watch};
 
-/// A suspect is cleared once it has been ready this many times in a row. A link that fills with
-/// every push thus stays where it is.
+/// A suspect that the next push would block again is cleared only once it has been ready this many
+/// times in a row. A link that fills with every push thus stays where it is.
 const STREAK: u8 = 3;
 /// A handler that needs room in several outlets may never find it in all at once, if busy handlers
 /// refill them in turn. After this many of its turns at an outlet, that outlet counts as having room.
-const PATIENCE: u8 = 16;
+const PATIENCE: u8 = 8;
 
 /// A stage's life and parts.
 pub(super) struct Graph {
@@ -64,15 +64,17 @@ impl Graph {
 /// A sender of any type of item.
 pub(super) trait Channel {
     fn room(&self) -> Room;
-    fn free_slots(&self) -> usize;
     fn writable(&self) -> Watch<'_>;
 }
 
 #[derive(PartialEq)]
 pub(super) enum Room {
     Full,
-    /// There is room, and only this stage can take it.
+    /// There is room for one item, and only this stage can take it.
     Own,
+    /// The same, for several items.
+    Ample,
+    /// There is room, which other senders may take.
     Shared,
     Closed,
 }
@@ -83,15 +85,13 @@ impl<T> Channel for Sender<T> {
             Room::Full
         } else if self.is_closed() {
             Room::Closed
-        } else if self.sender_count() == 1 {
+        } else if self.sender_count() > 1 {
+            Room::Shared
+        } else if self.capacity() == Some(self.len() + 1) {
             Room::Own
         } else {
-            Room::Shared
+            Room::Ample
         }
-    }
-
-    fn free_slots(&self) -> usize {
-        self.capacity().map_or(usize::MAX, |all| all - self.len())
     }
 
     fn writable(&self) -> Watch<'_> {
@@ -106,16 +106,17 @@ pub(super) struct OutletCore {
     pub task: Cell<Option<Task>>,
     /// Pulsed when its coroutine has something to do.
     pub work: Event,
+    pub capacity: usize,
     /// `None` once the outlet is closed.
-    channel: RefCell<Option<Rc<dyn Channel>>>,
+    pub channel: RefCell<Option<Rc<dyn Channel>>>,
     trusted: Roster<LinkCore>,
-    /// Handlers that wait for room here.
-    waiting: Cell<usize>,
+    /// Handlers that have had to wait for room here, and have had work ever since.
+    pub contenders: Cell<usize>,
 }
 
 impl OutletCore {
     #[track_caller]
-    pub fn new(graph: &Rc<Graph>, name: Name, channel: Rc<dyn Channel>) -> Rc<OutletCore> {
+    pub fn new<T: 'static>(graph: &Rc<Graph>, name: Name, sender: Rc<Sender<T>>) -> Rc<OutletCore> {
         let id = graph.next_id();
         graph.life.add_outlet();
         let outlet = OutletCore {
@@ -124,9 +125,10 @@ impl OutletCore {
             task: Cell::new(None),
             work: graph.event(format_args!("outlet {name} has nothing queued")),
             name,
-            channel: RefCell::new(Some(channel)),
+            capacity: sender.capacity().unwrap_or(usize::MAX),
+            channel: RefCell::new(Some(sender)),
             trusted: Roster::new(),
-            waiting: Cell::new(0),
+            contenders: Cell::new(0),
         };
         graph.outlets.add(id, outlet)
     }
@@ -138,7 +140,7 @@ impl OutletCore {
     }
 
     /// Notes that the channel may have no room.
-    #[inline]
+    #[inline(never)]
     pub fn distrust(&self) {
         while let Some(link) = self.trusted.pop() {
             link.suspect();
@@ -252,6 +254,13 @@ impl LinkCore {
         self.freed.pulse();
     }
 
+    /// Notes that the outlet has had room for it.
+    #[inline]
+    pub fn count_turn(&self) {
+        let clearances = self.handler.clearances.get();
+        self.turns.set((self.turns().saturating_add(1), clearances));
+    }
+
     #[inline]
     fn turns(&self) -> u8 {
         let (turns, clearances) = self.turns.get();
@@ -276,44 +285,6 @@ pub(super) enum Blocker {
     Outlet(Rc<LinkCore>),
     /// It never runs again.
     Over,
-}
-
-impl Blocker {
-    /// Waits until it may have cleared. Gives the handler's fair share of the room that has come up.
-    pub async fn cleared(self) -> usize {
-        struct Waiting<'a>(&'a Cell<usize>);
-
-        impl Drop for Waiting<'_> {
-            fn drop(&mut self) {
-                self.0.update(|count| count - 1);
-            }
-        }
-
-        match self {
-            Blocker::Stopper(lifted) => lifted.wait().await,
-            Blocker::Buffer(link) => link.freed.wait().await,
-            Blocker::Outlet(link) => {
-                let Some(channel) = link.outlet.channel.borrow().clone() else {
-                    return usize::MAX;
-                };
-                link.outlet.waiting.update(|count| count + 1);
-                let waiting = Waiting(&link.outlet.waiting);
-                // The channel serves handlers, buffers and outside senders in the order of arrival.
-                select! {
-                    biased;
-                    () = channel.writable() => {}
-                    () = link.freed.wait() => {}
-                }
-                let clearances = link.handler.clearances.get();
-                link.turns.set((link.turns().saturating_add(1), clearances));
-                if waiting.0.get() > 1 {
-                    return (channel.free_slots() / waiting.0.get()).max(1);
-                }
-            }
-            Blocker::Over => {}
-        }
-        usize::MAX
-    }
 }
 
 /// A link, and its typed form.
@@ -382,12 +353,14 @@ impl HandlerCore {
         self.is_cancelled.get() || self.graph.life.phase() > self.last_phase()
     }
 
+    #[inline]
     pub fn stopper(&self) -> Option<Blocker> {
         let stoppers = self.stoppers.borrow();
         stoppers.first().cloned().map(Blocker::Stopper)
     }
 
     /// What holds the handler back. After `None` it is expected to run.
+    #[inline]
     pub fn check(&self) -> Option<Blocker> {
         if self.is_cancelled.get() {
             return Some(Blocker::Over);
@@ -412,15 +385,20 @@ impl HandlerCore {
                 return Some(Blocker::Outlet(link));
             }
             // No push of this stage tells of another sender's item, or of a receiver's leaving.
-            let foreseeable = !plain || matches!(room, Room::Own | Room::Closed);
-            if streak < STREAK || !foreseeable || link.required.get() {
+            let foreseeable = !plain || !matches!(room, Room::Shared | Room::Full);
+            let tight = if plain {
+                room == Room::Own
+            } else {
+                link.queued.get() + 1 == link.limit
+            };
+            if tight && streak < STREAK || !foreseeable || link.required.get() {
                 link.streak.set(STREAK.min(streak + 1));
                 index += 1;
                 continue;
             }
             link.is_suspect.set(false);
             self.suspects.remove(&link);
-            if plain && room == Room::Own {
+            if plain && room != Room::Closed {
                 link.outlet.trusted.push(link.clone());
             }
         }

@@ -10,6 +10,7 @@ use super::demand::Blocker;
 use super::handler::Handler;
 use super::life::Kind;
 use super::owner::Stage;
+use super::turn::Turn;
 use crate::channel::Receiver;
 use crate::promise::Error;
 use crate::yield_now;
@@ -86,24 +87,25 @@ impl<T: 'static, S: 'static, E: 'static> InputBuilder<T, S, E> {
         caller.launch(async move |caller| {
             let is_callback = caller.handler().0.kind == Kind::Callback;
             let has_ended = || receiver.is_closed() && receiver.is_empty();
-            let mut share = usize::MAX;
+            let mut turn = Turn::default();
             loop {
                 // Calls cannot be held back, so a callback must keep up with any number of them.
                 let limit = match is_callback {
                     true => burst.max(receiver.len()),
-                    false => burst.min(share),
+                    false => burst.min(turn.share()),
                 };
-                share = usize::MAX;
                 let pause = caller.burst(
                     limit,
                     || !receiver.is_empty(),
+                    #[inline(always)]
                     |cx| receiver.try_recv().ok().map(|item| handler(cx, item)),
                 );
                 match pause {
                     Pause::Blocked(Blocker::Over) => return,
-                    Pause::Blocked(blocker) => share = blocker.cleared().await,
+                    Pause::Blocked(blocker) => turn.wait(blocker).await,
                     Pause::Spent if !receiver.is_empty() => yield_now().await,
                     Pause::Spent | Pause::Idle => {
+                        turn.leave();
                         receiver.readable().await;
                         if has_ended() {
                             break;

@@ -23,7 +23,7 @@ impl<T> Link<T> {
     /// # Panics
     ///
     /// Outside the handler that the link belongs to, or if the link has been removed.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn push(&self, item: T) {
         let link = &*self.lane.link;

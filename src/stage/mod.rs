@@ -64,6 +64,7 @@ mod owner;
 mod report;
 mod roster;
 mod timer;
+mod turn;
 
 pub use call::{Context, Outcome};
 pub use callback::{Callback, CallbackBuilder};

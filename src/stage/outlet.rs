@@ -1,6 +1,6 @@
 //! Where a stage's items leave it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
@@ -27,6 +27,8 @@ pub(super) struct Port<T> {
     /// `None` once the outlet is closed. Those who wait share it through the `Rc`, so that the
     /// channel's count of senders shows whether anyone else can fill it.
     sender: RefCell<Option<Rc<Sender<T>>>>,
+    /// The same sender, while nothing is queued that a push must wait behind.
+    direct: Cell<Option<Rc<Sender<T>>>>,
     backlog: RefCell<Backlog<T>>,
 }
 
@@ -36,6 +38,7 @@ impl<T: 'static> Outlet<T> {
         let sender = Rc::new(sender);
         Outlet(Rc::new(Port {
             core: OutletCore::new(graph, name, sender.clone()),
+            direct: Cell::new(Some(sender.clone())),
             sender: RefCell::new(Some(sender)),
             backlog: RefCell::default(),
         }))
@@ -77,13 +80,13 @@ impl<T> Outlet<T> {
 
 impl<T> Port<T> {
     /// Sends `item`, or else queues it.
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, lane: &Rc<Lane<T>>, mut item: T) {
-        if self.backlog.borrow().is_empty()
-            && let Some(sender) = &*self.sender.borrow()
-        {
-            match sender.try_send(item) {
-                Ok(()) if sender.writable().is_ready() => return,
+        if let Some(sender) = self.direct.take() {
+            let (sent, has_room) = (sender.try_send(item), sender.writable().is_ready());
+            self.direct.set(Some(sender));
+            match sent {
+                Ok(()) if has_room => return,
                 Ok(()) => return self.core.distrust(),
                 Err(refused) => item = refused.into_inner(),
             }
@@ -103,6 +106,7 @@ impl<T> Port<T> {
             self.flush(&sender);
         }
         let was_empty = self.backlog.borrow().is_empty();
+        self.direct.set(None);
         let _displaced = self.backlog.borrow_mut().push(lane, item);
         if was_empty {
             self.core.work.pulse();
@@ -110,12 +114,15 @@ impl<T> Port<T> {
     }
 
     /// Sends queued items while there is room.
-    fn flush(&self, sender: &Sender<T>) {
+    fn flush(&self, sender: &Rc<Sender<T>>) {
         while !self.backlog.borrow().is_empty()
             && let Ok(permit) = sender.try_reserve()
         {
             let item = self.backlog.borrow_mut().pop();
             permit.send(item.expect("a backlog that is not empty has an item"));
+        }
+        if self.backlog.borrow().is_empty() {
+            self.direct.set(Some(sender.clone()));
         }
         if !sender.writable().is_ready() {
             self.core.distrust();
@@ -128,7 +135,7 @@ struct Closer<T>(Rc<Port<T>>);
 impl<T> Drop for Closer<T> {
     fn drop(&mut self) {
         self.0.core.close();
-        drop(self.0.sender.take());
+        drop((self.0.sender.take(), self.0.direct.take()));
         self.0.backlog.take().discard();
     }
 }

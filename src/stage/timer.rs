@@ -1,6 +1,7 @@
 //! Handlers that the clock calls.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::fmt;
 use std::ops::Deref;
@@ -11,6 +12,7 @@ use super::demand::Blocker;
 use super::handler::Handler;
 use super::life::{Kind, Name};
 use super::owner::Stage;
+use super::turn::Turn;
 use crate::time::{self, Instant};
 use crate::yield_now;
 
@@ -92,27 +94,28 @@ impl<S: 'static, E: 'static> TimerBuilder<S, E> {
         mut handler: impl FnMut(Context<'_, S, E>) -> R + 'static,
     ) -> Handler {
         let (first, schedule) = (self.first, self.schedule);
-        let burst = if schedule == Schedule::Repeat {
-            BURST
-        } else {
-            1
-        };
         self.caller.launch(move |caller| {
             let mut due = caller.now() + first;
             async move {
                 time::sleep_until(due).await;
-                let mut share = usize::MAX;
+                let (mut turn, is_due) = (Turn::default(), Cell::new(true));
                 loop {
-                    let pause = caller.burst(burst.min(share), || true, |cx| Some(handler(cx)));
-                    share = usize::MAX;
+                    let tick = |cx: Context<'_, S, E>| {
+                        is_due
+                            .replace(schedule == Schedule::Repeat)
+                            .then(|| handler(cx))
+                    };
+                    let pause = caller.burst(BURST.min(turn.share()), || is_due.get(), tick);
                     match (pause, schedule) {
                         (Pause::Blocked(Blocker::Over), _) => return,
-                        (Pause::Blocked(blocker), _) => share = blocker.cleared().await,
+                        (Pause::Blocked(blocker), _) => turn.wait(blocker).await,
                         (_, Schedule::Once) => return,
                         (_, Schedule::Repeat) => yield_now().await,
                         (_, Schedule::Every(period)) => {
+                            turn.leave();
                             due = next_on_grid(due, period, time::now());
                             time::sleep_until(due).await;
+                            is_due.set(true);
                         }
                     }
                 }
