@@ -28,14 +28,12 @@ impl<T> Sink<T> for Sender<T> {
 
     fn poll_ready(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         let Sender { queue, sink } = self.get_mut();
-        let sink = sink.get_or_insert_default();
+        let node = sink.node.get_or_insert_with(Pin::default).as_ref();
         if !sink.reserved {
             if sink.closed
-                || !ready!(budget::metered(cx, |cx| queue.slots().poll_take(
-                    sink.node.as_ref(),
-                    cx,
-                    1
-                )))
+                || !ready!(budget::metered(cx, |cx| queue
+                    .slots()
+                    .poll_take(node, cx, 1)))
             {
                 return Poll::Ready(Err(SendError(())));
             }
@@ -47,11 +45,8 @@ impl<T> Sink<T> for Sender<T> {
 
     fn start_send(self: Pin<&mut Self>, value: T) -> Result<(), Self::Error> {
         let Sender { queue, sink } = self.get_mut();
-        let reserved = sink
-            .as_mut()
-            .is_some_and(|sink| std::mem::take(&mut sink.reserved));
         assert!(
-            reserved,
+            std::mem::take(&mut sink.reserved),
             "`start_send` needs a successful `poll_ready` before it"
         );
         let heard = queue.receivers.get() > 0;
@@ -64,9 +59,7 @@ impl<T> Sink<T> for Sender<T> {
     }
 
     fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
-        let sender = self.get_mut();
-        sender.sink.get_or_insert_default();
-        sender.release();
+        self.get_mut().release();
         Poll::Ready(Ok(()))
     }
 }

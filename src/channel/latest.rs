@@ -13,7 +13,7 @@
 //! ```
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, mem};
@@ -26,6 +26,13 @@ struct Shared<T> {
     value: RefCell<T>,
     senders: Cell<usize>,
     receivers: Cell<usize>,
+}
+
+impl<T> Shared<T> {
+    #[track_caller]
+    fn read(&self) -> Ref<'_, T> {
+        self.value.try_borrow().expect("a latest value cannot be read inside its own `modify`: use the reference which that gives")
+    }
 }
 
 impl<T> State for Shared<T> {
@@ -92,11 +99,12 @@ impl<T> Sender<T> {
     }
 
     /// A copy of the value.
+    #[track_caller]
     pub fn get(&self) -> T
     where
         T: Clone,
     {
-        self.0.value.borrow().clone()
+        self.0.read().clone()
     }
 
     /// A new receiver, which has seen the present value.
@@ -131,6 +139,7 @@ impl<T> Receiver<T> {
     }
 
     /// A copy of the value. It does not count as seen.
+    #[track_caller]
     pub fn get(&self) -> T
     where
         T: Clone,
@@ -139,8 +148,9 @@ impl<T> Receiver<T> {
     }
 
     /// Calls `read` with the value. It does not count as seen.
+    #[track_caller]
     pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
-        read(&self.shared.value.borrow())
+        read(&self.shared.read())
     }
 
     /// Whether there is a value that this receiver has not seen.

@@ -45,6 +45,16 @@ impl<T> Receiver<T> {
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
         match self.queue.items().try_take(1) {
             Ok(()) => self.queue.pop().ok_or(TryRecvError::Empty),
+            // A `next` that was given up leaves the stream's node in the queue.
+            #[cfg(feature = "futures")]
+            Err(Refusal::Empty)
+                if self
+                    .stream_node
+                    .as_ref()
+                    .is_some_and(|node| self.queue.items().claim(node)) =>
+            {
+                self.queue.pop().ok_or(TryRecvError::Empty)
+            }
             Err(Refusal::Empty) => Err(TryRecvError::Empty),
             Err(Refusal::Closed) => Err(TryRecvError::Disconnected),
         }

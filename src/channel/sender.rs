@@ -18,13 +18,13 @@ use crate::watch::Watch;
 pub struct Sender<T> {
     pub(super) queue: Source<Queue<T>>,
     #[cfg(feature = "futures")]
-    pub(super) sink: Option<Box<SinkState>>,
+    pub(super) sink: SinkState,
 }
 
 #[cfg(feature = "futures")]
 #[derive(Default)]
 pub(super) struct SinkState {
-    pub node: Pin<Box<Node>>,
+    pub node: Option<Pin<Box<Node>>>,
     pub reserved: bool,
     pub closed: bool,
 }
@@ -35,7 +35,7 @@ impl<T> Sender<T> {
         Sender {
             queue,
             #[cfg(feature = "futures")]
-            sink: None,
+            sink: SinkState::default(),
         }
     }
 
@@ -59,7 +59,7 @@ impl<T> Sender<T> {
     /// Sends `value` if there is room that no earlier sender waits for.
     #[inline]
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
-        match self.queue.slots().try_take(1) {
+        match self.try_take_slot() {
             Ok(()) => {
                 self.queue.push(value);
                 Ok(())
@@ -107,11 +107,28 @@ impl<T> Sender<T> {
     /// Keeps room for one value, if there is some that no earlier sender waits for.
     #[inline]
     pub fn try_reserve(&self) -> Result<Permit<'_, T>, TrySendError<()>> {
-        self.queue
-            .slots()
-            .try_take(1)
+        self.try_take_slot()
             .map(|()| self.permit())
             .map_err(|refusal| refused(refusal, ()))
+    }
+
+    #[inline]
+    fn try_take_slot(&self) -> Result<(), Refusal> {
+        let slots = self.queue.slots();
+        match slots.try_take(1) {
+            // A `poll_ready` that was given up leaves the sink's node in the queue.
+            #[cfg(feature = "futures")]
+            Err(_)
+                if self
+                    .sink
+                    .node
+                    .as_ref()
+                    .is_some_and(|node| slots.claim(node)) =>
+            {
+                Ok(())
+            }
+            taken => taken,
+        }
     }
 
     #[inline]
@@ -132,8 +149,9 @@ impl<T> Sender<T> {
     /// Stops counting as a sender, once.
     pub(super) fn release(&mut self) {
         #[cfg(feature = "futures")]
-        if let Some(sink) = &mut self.sink {
-            sink.node.leave();
+        {
+            let sink = &mut self.sink;
+            sink.node.iter().for_each(|node| node.leave());
             if mem::take(&mut sink.reserved) {
                 self.queue.redeem(None);
             }

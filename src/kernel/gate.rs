@@ -12,7 +12,9 @@ use std::task::{Context, Poll};
 
 use intrusive_collections::{LinkedList, LinkedListLink, UnsafeRef, intrusive_adapter};
 
+use super::current;
 use super::header::{QUEUED, RUNNING};
+use super::id::Word;
 use super::node::{Home, List, Node, State};
 use super::scheduler;
 use super::wake::Wakes;
@@ -47,6 +49,8 @@ pub struct Gate {
     saved: Cell<usize>,
     /// Grants that watches have passed on unused, and whose owners may still take them back.
     turns: Cell<u32>,
+    /// The coroutine that has those turns.
+    turns_of: Cell<Word>,
     phase: Cell<Phase>,
     /// Whether `random_receivers` applies.
     receives: Cell<bool>,
@@ -77,6 +81,7 @@ impl Gate {
             list: List::new(),
             saved: Cell::new(0),
             turns: Cell::new(0),
+            turns_of: Cell::new(Word::NONE),
             phase: Cell::new(Phase::Open),
             receives: Cell::new(false),
             contended: LinkedListLink::new(),
@@ -125,7 +130,24 @@ impl Gate {
     pub fn is_ready(&self) -> bool {
         self.free.get() > 0
             || self.phase.get() != Phase::Open
-            || self.turns.get() > 0 && self.first_granted().is_some()
+            || self.has_turn() && self.first_granted().is_some()
+    }
+
+    /// Whether the caller may take a grant back. Host code may, straight after `block_on` of a watch.
+    #[inline]
+    fn has_turn(&self) -> bool {
+        self.turns.get() > 0 && [self.turns_of.get(), Word::NONE].contains(&current::word())
+    }
+
+    /// Takes the units that are set aside for `node`, if there are any.
+    #[cfg(feature = "futures")]
+    pub fn claim(&self, node: &Node) -> bool {
+        let granted = node.is_in(State::Granted, self);
+        if granted {
+            // SAFETY: Linked: the node has just said that it is in this list.
+            unsafe { self.list.remove(node, State::Idle) };
+        }
+        granted
     }
 
     /// Whether a watch with this node would be ready.
@@ -171,7 +193,7 @@ impl Gate {
             return Err(Refusal::Empty);
         }
         self.note_contention();
-        if !overtake && self.turns.get() == 0 {
+        if !overtake && !self.has_turn() {
             return Err(Refusal::Empty);
         }
         self.turns.set(self.turns.get().saturating_sub(1));
@@ -226,7 +248,7 @@ impl Gate {
             if self.is_closed() {
                 return Poll::Ready(false);
             }
-            if self.take_free(units) || self.turns.get() > 0 && self.take_back(false).is_ok() {
+            if self.take_free(units) || self.has_turn() && self.take_back(false).is_ok() {
                 node.state.set(State::Idle);
                 return Poll::Ready(true);
             }
@@ -247,6 +269,9 @@ impl Gate {
         }
         // The unit goes to the next waiter now, in case it is never taken.
         if node.state.get() == State::Granted && !self.next.get().is_null() {
+            if self.turns_of.replace(current::word()) != current::word() {
+                self.turns.set(0);
+            }
             self.turns.set(self.turns.get().saturating_add(1));
         }
         node.leave();
@@ -345,7 +370,21 @@ impl Gate {
             self.saved.set(units);
             if self.first_granted().is_some() {
                 self.note_contention();
+                self.ask_for_sweep(wakes);
             }
+        }
+    }
+
+    /// A grant may wake nothing that leads to a step, and only a step sweeps. So the host of the
+    /// first coroutine behind it is called.
+    fn ask_for_sweep(&self, wakes: &mut Wakes) {
+        // SAFETY: Linked: each node comes from this list.
+        let waiting = std::iter::successors(self.first_waiting(), |node| unsafe {
+            self.list.after(node)
+        });
+        let mut owners = waiting.take(DRAW_AMONG).map(|node| node.waiter.owner.get());
+        if let Some(word) = owners.find(|&word| word != Word::NONE) {
+            wakes.rouse(word);
         }
     }
 
@@ -402,17 +441,6 @@ impl Gate {
         }
     }
 
-    /// Has the first waiter's executor stepped. A grant that host code makes to a wait which nobody
-    /// polls wakes no coroutine, and only a step passes it on.
-    fn call_for_sweep(&self, wakes: &mut Wakes) {
-        let rouse = |node: &Node| {
-            scheduler::with_local(node.waiter.owner.get(), scheduler::Scheduler::rouse)
-        };
-        if let Some(Some(host)) = self.list.iter().find_map(rouse) {
-            wakes.defer_host(host);
-        }
-    }
-
     /// Passes on the grants that are stale. Returns whether there were any.
     fn revoke(&self, dry: bool, wakes: &mut Wakes) -> bool {
         let mut units = 0;
@@ -440,12 +468,7 @@ impl Gate {
 unsafe fn share_and_wake(gate: *const Gate, units: usize) {
     let mut wakes = Wakes::default();
     // SAFETY: the caller's promise.
-    let gate = unsafe { &*gate };
-    let was_contended = gate.contended.is_linked();
-    gate.share(units, &mut wakes);
-    if !was_contended && gate.contended.is_linked() {
-        gate.call_for_sweep(&mut wakes);
-    }
+    unsafe { (*gate).share(units, &mut wakes) };
     wakes.run();
 }
 

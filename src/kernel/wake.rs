@@ -135,8 +135,15 @@ impl Wakes {
     }
 
     #[cold]
-    pub(super) fn defer_host(&mut self, host: &'static Inbox) {
+    fn defer_host(&mut self, host: &'static Inbox) {
         self.0.get_or_insert_default().hosts.push(host);
+    }
+
+    /// Has a host step the executor of this coroutine, without waking it.
+    pub(super) fn rouse(&mut self, word: Word) {
+        if let Some(Some(host)) = scheduler::with_local(word, scheduler::Scheduler::rouse) {
+            self.defer_host(host);
+        }
     }
 
     /// Makes every wake, even if some panic, and then resumes the first panic.

@@ -102,10 +102,10 @@ impl Wheel {
             *trail = match trail.map(|(behind, gap)| (unsafe { &*behind }, gap)) {
                 Some((behind, gap)) if behind.mark.get() == node.mark.get() => {
                     behind.set_ahead(node);
-                    // SAFETY: as above.
                     let next = if gap < AHEAD {
                         Some(behind)
                     } else {
+                        // SAFETY: as above.
                         unsafe { self.slots[slot].after(behind) }
                     };
                     next.map(|next| (ptr::from_ref(next), gap + 1))

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, mem, thread};
 
-use crate::kernel::{Drive, Wait};
+use crate::kernel::{Drive, TaskId, Wait, current_task};
 
 /// Declares keys to values that a future carries with it: see [`LocalKey`](crate::task::LocalKey).
 ///
@@ -25,8 +25,8 @@ macro_rules! task_local {
         $(#[$attribute])*
         $visibility static $name: $crate::task::LocalKey<$kind> = {
             ::std::thread_local! {
-                static __VALUE: ::core::cell::RefCell<::core::option::Option<$kind>> =
-                    const { ::core::cell::RefCell::new(::core::option::Option::None) };
+                static __VALUE: ::core::cell::RefCell<(::core::option::Option<$kind>, ::core::option::Option<$crate::TaskId>)> =
+                    const { ::core::cell::RefCell::new((::core::option::Option::None, ::core::option::Option::None)) };
             }
             $crate::task::LocalKey { __value: &__VALUE }
         };
@@ -36,8 +36,12 @@ macro_rules! task_local {
 /// A key made by [`task_local!`]. Coroutines that are spawned inside a scope do not inherit its value.
 pub struct LocalKey<T: 'static> {
     #[doc(hidden)]
-    pub __value: &'static thread::LocalKey<RefCell<Option<T>>>,
+    pub __value: &'static thread::LocalKey<RefCell<Slot<T>>>,
 }
+
+/// A value, and the coroutine that entered its scope. Another can run further down the stack, when
+/// it is cancelled or its executor is stepped, and must not see the value.
+type Slot<T> = (Option<T>, Option<TaskId>);
 
 /// A task-local value was read outside its scope.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -58,17 +62,18 @@ impl<T> LocalKey<T> {
         Wait::new(
             Scope {
                 key: self,
-                value: Some(value),
+                value: (Some(value), None),
             },
             Some(future.into_future()),
         )
     }
 
     /// Runs `f` with the key set to `value`.
+    #[track_caller]
     pub fn sync_scope<R>(&'static self, value: T, f: impl FnOnce() -> R) -> R {
         Scope {
             key: self,
-            value: Some(value),
+            value: (Some(value), None),
         }
         .enter(f)
         .expect(NO_SCOPE)
@@ -90,7 +95,13 @@ impl<T> LocalKey<T> {
     /// Calls `f` with the value, if this is inside a scope of the key.
     pub fn try_with<R>(&'static self, f: impl FnOnce(&T) -> R) -> Result<R, AccessError> {
         self.__value
-            .try_with(|value| value.borrow().as_ref().map(f))
+            .try_with(|slot| {
+                let (value, owner) = &*slot.borrow();
+                let foreign = owner
+                    .zip(current_task())
+                    .is_some_and(|(owner, reader)| owner != reader);
+                value.as_ref().filter(|_| !foreign).map(f)
+            })
             .ok()
             .flatten()
             .ok_or(AccessError)
@@ -123,7 +134,7 @@ const NO_SCOPE: &str = "a task-local scope cannot be entered inside `with` of th
 struct Scope<T: 'static> {
     key: &'static LocalKey<T>,
     /// While the scope is entered, the value that it hides.
-    value: Option<T>,
+    value: Slot<T>,
 }
 
 impl<T> Scope<T> {
@@ -144,6 +155,7 @@ impl<T> Scope<T> {
             }
         }
 
+        self.value.1 = current_task();
         self.swap()?;
         let _leave = Leave(self);
         Some(f())

@@ -200,3 +200,25 @@ fn a_spawn_allocates_once_at_most() {
     round();
     assert!(allocations(round) <= 1000);
 }
+
+#[cfg(feature = "futures")]
+#[test]
+fn streams_and_sinks_allocate_only_at_their_first_use() {
+    use futures_util::{SinkExt, StreamExt};
+    let executor = Executor::with_clock(Clock::Virtual);
+    let ((mut tx, rx), laps) = (channel::bounded(1), Rc::new(Cell::new(0)));
+    let counted = laps.clone();
+    executor.spawn(async move { while tx.feed(1).await.is_ok() {} });
+    executor.spawn(rx.zip(interval(FRAME)).for_each(move |_| {
+        counted.set(counted.get() + 1);
+        async {}
+    }));
+    assert!(allocations(|| _ = executor.frame()) <= 3);
+    let count = allocations(|| {
+        for _ in 0..100 {
+            executor.advance(FRAME);
+            executor.frame();
+        }
+    });
+    assert_eq!((count, laps.get()), (0, 100));
+}

@@ -90,6 +90,23 @@ fn with_names_the_type_and_the_cause() {
 }
 
 #[test]
+fn a_task_local_outside_its_scope_says_so() {
+    rondel::task_local!(static KEY: u8);
+    refused!(KEY.get(), "scope");
+    KEY.sync_scope(1, || {
+        KEY.with(|_| refused!(KEY.sync_scope(2, || ()), "inside `with`"));
+    });
+}
+
+#[test]
+fn a_latest_value_cannot_be_reached_inside_its_own_change() {
+    let (tx, rx) = channel::latest(0);
+    rx.with(|_| refused!(tx.send(1), "inside its own"));
+    tx.modify(|_| refused!(rx.get(), "inside its own"));
+    tx.modify(|_| refused!(tx.get(), "inside its own"));
+}
+
+#[test]
 fn a_select_with_every_arm_disabled_asks_for_else() {
     let disabled = async || select! { Some(()) = async { None } => {} };
     let (caught, line) = (catch(|| run(disabled())).unwrap_err(), line!() - 1);

@@ -241,6 +241,24 @@ fn a_greedy_newcomer_cannot_starve_a_waiting_receiver() {
 }
 
 #[test]
+fn a_watcher_that_takes_nothing_lets_no_newcomer_overtake() {
+    run(async {
+        let (tx, rx) = channel::unbounded();
+        let (watched, patient, greedy) = (rx.clone(), rx.clone(), rx);
+        spawn(async move { watched.readable().await });
+        let waiter = spawn(async move { patient.recv().await });
+        idle().await;
+        tx.try_send(1).unwrap();
+        let newcomer = spawn(async move { greedy.recv().await });
+        idle().await;
+        assert_eq!(
+            (waiter.is_finished(), newcomer.is_finished()),
+            (true, false)
+        );
+    });
+}
+
+#[test]
 fn workers_that_watch_one_channel_never_find_it_empty() {
     run(async {
         let (tx, rx) = channel::bounded(2);

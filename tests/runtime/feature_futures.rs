@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 
-use futures_util::{SinkExt, StreamExt, stream};
+use futures_util::{FutureExt, SinkExt, StreamExt, stream};
 use rondel::channel::{self, TrySendError};
 use rondel::time::{Instant, interval};
 use rondel::{idle, spawn, timeout};
@@ -59,6 +59,26 @@ fn a_next_that_is_given_up_strands_nobody() {
         tx.try_send(1).unwrap();
         assert_eq!(waiter.await.unwrap(), Some(1));
     });
+}
+
+#[test]
+fn a_next_that_is_given_up_hides_no_value_from_its_own_receiver() {
+    let (tx, mut rx) = channel::unbounded();
+    assert_eq!(rx.next().now_or_never(), None);
+    tx.try_send(1).unwrap();
+    assert_eq!(rx.try_recv(), Ok(1));
+    assert_eq!(rx.next().now_or_never(), None);
+    tx.try_send(2).unwrap();
+    assert_eq!(run(rx.recv()), Some(2));
+}
+
+#[test]
+fn a_feed_that_is_given_up_hides_no_room_from_its_own_sender() {
+    let (mut tx, rx) = channel::bounded(1);
+    tx.try_send(1).unwrap();
+    assert_eq!(tx.feed(2).now_or_never(), None);
+    assert_eq!(rx.try_recv(), Ok(1));
+    assert_eq!(tx.try_send(3), Ok(()));
 }
 
 #[test]

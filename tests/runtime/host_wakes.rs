@@ -179,6 +179,21 @@ fn block_on_tells_the_host_of_what_it_leaves_behind() {
 }
 
 #[test]
+fn a_value_held_up_by_a_wait_outside_the_executor_calls_the_host() {
+    let (executor, calls) = hosted();
+    let (tx, rx) = channel::unbounded();
+    let other = rx.clone();
+    let mut neglected = pin!(other.recv());
+    assert!(poll_with(neglected.as_mut(), Waker::noop()).is_pending());
+    let waiter = executor.spawn(async move { rx.recv().await });
+    assert_eq!((executor.tick().next, calls.take()), (Next::Idle, 1));
+    tx.try_send(1).unwrap();
+    assert_eq!(calls.take(), 1);
+    executor.tick();
+    assert!(waiter.is_finished());
+}
+
+#[test]
 fn a_value_held_up_in_another_executor_is_passed_on_and_calls_the_host() {
     let ((executor, calls), (other, _)) = (hosted(), hosted());
     let (tx, rx) = channel::unbounded();

@@ -126,3 +126,14 @@ fn the_destructors_of_a_cancelled_coroutine_see_its_task_locals() {
         assert_eq!((log.take(), NUMBER.get()), (vec![2], 1));
     }));
 }
+
+#[test]
+fn the_destructors_of_a_cancelled_coroutine_do_not_see_the_cancellers_task_locals() {
+    let log = Log::new();
+    let record = log.clone();
+    run(async {
+        let handle = spawn(hold(on_drop(move || record.push(NUMBER.try_get().ok()))));
+        NUMBER.sync_scope(1, || handle.cancel());
+    });
+    assert_eq!(log.take(), [None]);
+}
