@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
+use std::fmt;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::panic::Location;
 use std::pin::Pin;
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll};
-use std::{fmt, ptr};
 
 use smallvec::SmallVec;
 
@@ -55,42 +55,26 @@ pub(super) enum Kind {
 struct Watchers {
     fd: RawFd,
     ready: Ready,
-    entries: RefCell<SmallVec<[Watcher; 1]>>,
+    reactors: RefCell<SmallVec<[Weak<Reactor>; 1]>>,
     /// Why a watch could not wait. The next call that would block gives this instead.
     failure: Cell<Option<io::Error>>,
-}
-
-struct Watcher {
-    /// The address of the executor's core, which identifies it while `reactor` lives.
-    core: usize,
-    reactor: Weak<Reactor>,
-    key: usize,
 }
 
 impl Watchers {
     /// Has the current executor watch for `direction`.
     fn enlist(&self, direction: Direction) -> io::Result<()> {
         with_core("waiting on a socket", |core| {
-            let address = ptr::from_ref(core).addr();
-            let mut entries = self.entries.borrow_mut();
-            let known = (entries.iter().filter(|entry| entry.core == address))
-                .find_map(|entry| Some((entry.reactor.upgrade()?, entry.key)));
-            let (reactor, key) = match known {
-                Some(known) => known,
-                None => {
-                    let reactor = Reactor::of(core)?;
-                    let key = reactor.add(self.fd, &self.ready, direction)?;
-                    entries.retain(|entry| entry.reactor.strong_count() > 0);
-                    entries.push(Watcher {
-                        core: address,
-                        reactor: Rc::downgrade(&reactor),
-                        key,
-                    });
-                    (reactor, key)
-                }
-            };
-            drop(entries);
-            reactor.expect(key, self.fd, direction)?;
+            let reactor = Reactor::of(core)?;
+            reactor.watch(self.fd, &self.ready, direction)?;
+            let mut reactors = self.reactors.borrow_mut();
+            if !reactors
+                .iter()
+                .any(|known| known.as_ptr() == Rc::as_ptr(&reactor))
+            {
+                reactors.retain(|known| known.strong_count() > 0);
+                reactors.push(Rc::downgrade(&reactor));
+            }
+            drop(reactors);
             core.announce_driver();
             Ok(())
         })
@@ -99,10 +83,8 @@ impl Watchers {
 
 impl Drop for Watchers {
     fn drop(&mut self) {
-        for entry in self.entries.get_mut() {
-            if let Some(reactor) = entry.reactor.upgrade() {
-                reactor.remove(entry.key, self.fd);
-            }
+        for reactor in self.reactors.get_mut().iter().filter_map(Weak::upgrade) {
+            reactor.forget(self.fd);
         }
     }
 }
@@ -123,7 +105,7 @@ impl<T: AsFd> Fd<T> {
         let watchers = Watchers {
             fd: io.as_fd().as_raw_fd(),
             ready: Ready::new(site),
-            entries: RefCell::default(),
+            reactors: RefCell::default(),
             failure: Cell::new(None),
         };
         Fd { watchers, kind, io }

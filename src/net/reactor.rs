@@ -1,6 +1,8 @@
 //! An executor's queue of operating-system events.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::panic::{self, AssertUnwindSafe};
@@ -12,7 +14,6 @@ use mio::event::Event;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Token};
 use rustix::event::{PollFd, PollFlags, Timespec};
-use slab::Slab;
 
 use super::ready::Ready;
 use crate::Executor;
@@ -34,17 +35,36 @@ pub(super) struct Reactor {
 
 #[derive(Default)]
 struct Table {
-    entries: Slab<Entry>,
-    /// The key of every entry that has a waiter, and of some that have had one or are gone.
-    suspects: Vec<usize>,
-    /// The most entries since memory was last given back.
-    peak: usize,
+    /// A map, since one late descriptor would keep a vector from shrinking after a burst.
+    entries: HashMap<RawFd, Entry, BuildHasherDefault<Spread>>,
+    /// Every descriptor that has a waiter, and some that have had one or are gone.
+    suspects: Vec<RawFd>,
 }
 
 struct Entry {
     ready: Ready,
     interest: Interest,
     suspected: bool,
+}
+
+/// Hashes a descriptor. The system chooses those, so no peer can make them collide.
+#[derive(Default)]
+struct Spread(u64);
+
+impl Hasher for Spread {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_i32(byte.into()));
+    }
+
+    #[inline]
+    fn write_i32(&mut self, number: i32) {
+        self.0 = (self.0 ^ number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 impl Reactor {
@@ -66,42 +86,46 @@ impl Reactor {
         })
     }
 
-    /// Starts to watch a descriptor, and returns its key. If it is ready now, an event says so.
-    pub fn add(&self, fd: RawFd, ready: &Ready, direction: Direction) -> io::Result<usize> {
-        let table = &mut *self.table.borrow_mut();
-        let (key, interest) = (table.entries.vacant_key(), interest(direction));
-        (self.poll.borrow().registry()).register(&mut SourceFd(&fd), Token(key), interest)?;
-        table.entries.insert(Entry {
-            ready: ready.clone(),
-            interest,
-            suspected: false,
-        });
-        table.peak = table.peak.max(table.entries.len());
-        Ok(key)
-    }
-
     /// Notes that someone may wait for `direction`, and watches that if it is not watched yet.
+    /// If it is ready by then, an event says so.
     #[inline]
-    pub fn expect(&self, key: usize, fd: RawFd, direction: Direction) -> io::Result<()> {
+    pub fn watch(&self, fd: RawFd, ready: &Ready, direction: Direction) -> io::Result<()> {
         let table = &mut *self.table.borrow_mut();
-        let entry = &mut table.entries[key];
-        let interest = entry.interest | interest(direction);
+        let (source, token, wanted) = (&mut SourceFd(&fd), Token(fd as usize), interest(direction));
+        let entry = match table.entries.get_mut(&fd) {
+            Some(entry) if entry.ready.is(ready) => entry,
+            _ => {
+                self.poll
+                    .borrow()
+                    .registry()
+                    .register(source, token, wanted)?;
+                let entry = Entry {
+                    ready: ready.clone(),
+                    interest: wanted,
+                    suspected: false,
+                };
+                table.entries.entry(fd).insert_entry(entry).into_mut()
+            }
+        };
+        let interest = entry.interest | wanted;
         if interest != entry.interest {
-            (self.poll.borrow().registry()).reregister(&mut SourceFd(&fd), Token(key), interest)?;
+            self.poll
+                .borrow()
+                .registry()
+                .reregister(source, token, interest)?;
             entry.interest = interest;
         }
         if !std::mem::replace(&mut entry.suspected, true) {
-            table.suspects.push(key);
+            table.suspects.push(fd);
         }
         Ok(())
     }
 
     /// Stops watching a descriptor, which must still be open.
-    pub fn remove(&self, key: usize, fd: RawFd) {
+    pub fn forget(&self, fd: RawFd) {
         // It fails only if the system has already forgotten the descriptor.
         let _ = self.poll.borrow().registry().deregister(&mut SourceFd(&fd));
-        let entry = self.table.borrow_mut().remove(key);
-        drop(entry);
+        self.table.borrow_mut().remove(fd);
     }
 
     /// Fills `events`. The system's own wait counts whole milliseconds, so the last fraction of one
@@ -134,7 +158,8 @@ impl Reactor {
         if !open && !ended {
             return;
         }
-        let ready = (self.table.borrow().entries.get(event.token().0)).map(|e| e.ready.clone());
+        let fd = event.token().0 as RawFd;
+        let ready = (self.table.borrow().entries.get(&fd)).map(|entry| entry.ready.clone());
         if let Some(ready) = ready {
             if ended || event.is_priority() {
                 ready.note_irregular();
@@ -155,19 +180,16 @@ fn interest(direction: Direction) -> Interest {
 }
 
 impl Table {
-    fn remove(&mut self, key: usize) -> Entry {
-        let entry = self.entries.remove(key);
-        let len = self.entries.len();
-        let shrinks = self.peak > 16 && len <= self.peak / 2;
-        if shrinks {
-            self.entries.shrink_to_fit();
-            self.peak = len;
+    fn remove(&mut self, fd: RawFd) {
+        self.entries.remove(&fd);
+        let enough = 2 * self.entries.len() + 16;
+        if self.entries.capacity() > 4 * enough {
+            self.entries.shrink_to(enough);
         }
-        if shrinks || self.suspects.len() > 2 * self.entries.capacity() {
+        if self.suspects.capacity() > 4 * enough {
             let suspected = self.entries.iter().filter(|(_, entry)| entry.suspected);
-            self.suspects = suspected.map(|(key, _)| key).collect();
+            self.suspects = suspected.map(|(&fd, _)| fd).collect();
         }
-        entry
     }
 }
 
@@ -178,8 +200,8 @@ impl Driver for Reactor {
 
     fn is_awaited(&self) -> bool {
         let table = &mut *self.table.borrow_mut();
-        while let Some(&key) = table.suspects.last() {
-            if let Some(entry) = table.entries.get_mut(key) {
+        while let Some(fd) = table.suspects.last() {
+            if let Some(entry) = table.entries.get_mut(fd) {
                 if entry.ready.has_waiters() {
                     return true;
                 }

@@ -63,6 +63,11 @@ impl Ready {
         ready
     }
 
+    #[inline]
+    pub fn is(&self, other: &Ready) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+
     pub fn label(&self, label: std::borrow::Cow<'static, str>) {
         self.0.set_label(label);
     }
