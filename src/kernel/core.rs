@@ -17,6 +17,7 @@ use super::inbox::{Hook, Outlook, Parked};
 use super::node::{List, Node};
 use super::random::Random;
 use super::scheduler::{self, Scheduler, call_host};
+use super::spin::spin_until;
 use super::wake::{Wake, Wakes};
 use super::wheel::Wheel;
 use super::{pool, registry};
@@ -61,6 +62,8 @@ pub struct Core {
     promised: Cell<Instant>,
     /// The buffer that is swapped with the inbox's.
     words: Cell<Vec<usize>>,
+    /// The last park ended in mail, so more may be close behind.
+    conversing: Cell<bool>,
     driver: OnceCell<Rc<dyn Driver>>,
     /// Apart from the scheduler's, so that a simulation's numbers do not depend on how it waits.
     user_random: Random,
@@ -97,6 +100,7 @@ impl Core {
             failures: RefCell::default(),
             promised: Cell::new(Instant::NEVER),
             words: Cell::default(),
+            conversing: Cell::new(false),
             driver: OnceCell::new(),
             user_random: Random::new(Random::new(!options.seed).next()),
             _pool: pool::Lease::new(),
@@ -296,12 +300,19 @@ impl Core {
             inbox.park_in_driver(|| driver.poll(timeout));
             return Parked::Woken;
         }
+        if self.conversing.get() {
+            // Even in vain it returns, so that the caller works out its timeout again.
+            self.conversing.set(spin_until(|| inbox.has_mail()));
+            return Parked::Woken;
+        }
         let outlook = Outlook {
             wakers: self.scheduler.wakers.take(),
             lent: self.scheduler.lenders.get() > 0,
             expecting: self.jobs_out.get() > 0,
         };
-        inbox.park(timeout, outlook)
+        let parked = inbox.park(timeout, outlook);
+        self.conversing.set(inbox.has_mail());
+        parked
     }
 }
 

@@ -9,7 +9,7 @@ use super::clock::{Instant, NEVER};
 use super::core::{self, Core};
 use super::header::{CANCELLED, LENT, QUEUED, RUNNING};
 use super::id::{TaskId, Word};
-use super::{exit, registry, source};
+use super::{exit, registry, roster, source};
 
 /// What a coroutine is doing.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -131,6 +131,16 @@ fn visit_waits(core: &Core, mut f: impl FnMut(Word, &dyn Fn() -> WaitInfo)) {
             ..plain(what)
         });
     });
+    for entry in roster::entries() {
+        let waiters = entry.source.upgrade().map(|source| source.waiters());
+        for (id, what) in waiters.into_iter().flatten() {
+            f(id.word, &|| WaitInfo {
+                label: entry.label.clone(),
+                made_at: Some(entry.made_at),
+                ..plain(what)
+            });
+        }
+    }
     for number in registry::numbers() {
         core::peek(Word::new(number, 0, 0), |other| {
             for entry in other

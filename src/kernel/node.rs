@@ -23,7 +23,7 @@ pub(super) enum State {
     PassedOver,
     /// In a plain list. This state and those below are the linked ones.
     Listed,
-    /// In a gate, waiting.
+    /// In a gate, waiting, or with a ticket for a latch.
     Queued,
     /// In a gate, with units set aside for it.
     Granted,

@@ -24,14 +24,6 @@ pub(super) fn forbid_in_coroutine(call: &str, instead: &str) {
     );
 }
 
-/// Waits a few microseconds for `ready`, which costs less than going to sleep and being woken.
-pub(super) fn spin_until(ready: impl Fn() -> bool) -> bool {
-    (0..8).any(|_| {
-        (0..32).for_each(|_| std::hint::spin_loop());
-        ready()
-    })
-}
-
 /// Sleeps between polls until one is ready.
 pub(super) fn block<T>(mut poll: impl FnMut(&Waker) -> Poll<T>) -> T {
     let waker = Waker::from(Arc::new(Unpark(thread::current())));

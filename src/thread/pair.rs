@@ -41,5 +41,5 @@ pub fn channel<T: Send + 'static>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     );
     let queue = Queue::new(capacity);
     let receiver = Receiver::new(Arc::clone(&queue));
-    (Sender { queue }, receiver)
+    (Sender::new(queue), receiver)
 }

@@ -5,14 +5,20 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::panic::Location;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
 
 use super::lock::lock;
 use super::room::{Chores, Returns, Room, Waiter};
 use crate::channel::TryRecvError;
-use crate::kernel::{Core, Latch, Refusal, try_with_core};
+use crate::kernel::{self, Core, Latch, Listing, Refusal, TaskId, Waiters, try_with_core};
 use crate::task::spawn_named;
+
+/// How long the receiver stays away when it meets a sender at the lock. Following close behind
+/// would cost both of them several cache misses for each value, rather than for each batch.
+const HEAD_START: Duration = Duration::from_nanos(1500);
 
 /// Keeps what two threads write on cache lines of its own.
 #[repr(align(128))]
@@ -25,6 +31,7 @@ pub(super) struct Queue<T> {
     pub readable: Arc<Latch>,
     pub closed: Arc<Latch>,
     pub capacity: usize,
+    pub listing: Listing,
     auditor: Weak<dyn Audit>,
 }
 
@@ -56,9 +63,23 @@ impl<T: Send> Audit for Queue<T> {
     }
 }
 
+impl<T: Send> Waiters for Queue<T> {
+    fn waiters(&self) -> Vec<(TaskId, &'static str)> {
+        let mut waiters = self
+            .readable
+            .waiters("a value from an empty cross-thread channel");
+        waiters.extend(self.closed.waiters("a cross-thread channel to close"));
+        let what = "room in a full cross-thread channel";
+        waiters.extend(self.back().room.owners().map(|owner| (owner, what)));
+        waiters
+    }
+}
+
 impl<T: Send + 'static> Queue<T> {
     /// With one sender and the receiver counted.
+    #[track_caller]
     pub fn new(capacity: usize) -> Arc<Queue<T>> {
+        let site = Location::caller();
         Arc::new_cyclic(|this: &Weak<Queue<T>>| Queue {
             back: Apart(Mutex::new(Back {
                 values: VecDeque::new(),
@@ -72,6 +93,7 @@ impl<T: Send + 'static> Queue<T> {
             readable: Latch::new(),
             closed: Latch::new(),
             capacity,
+            listing: Listing::new(this.clone(), site),
             auditor: this.clone(),
         })
     }
@@ -130,6 +152,7 @@ impl<T> Queue<T> {
         let waiter = Waiter {
             waker: waker.clone(),
             courier: try_with_core(|core| core.map(Core::courier)),
+            owner: kernel::current_task(),
         };
         let mut back = self.back();
         if back.closed {
@@ -153,14 +176,16 @@ impl<T> Queue<T> {
         self.share(back, slots);
     }
 
-    /// Fills a reserved slot, or gives it back.
-    pub fn redeem(&self, value: Option<T>) {
+    /// Fills a reserved slot, or gives it back. Says whether the receiver is still there.
+    pub fn redeem(&self, value: Option<T>) -> bool {
         let mut back = self.back();
         back.reserved -= 1;
+        let heard = back.heard;
         match value {
-            Some(value) if back.heard => Slot(self, back).fill(value),
+            Some(value) if heard => Slot(self, back).fill(value),
             _ => self.share(back, 1),
         }
+        heard
     }
 
     /// Gives slots to the senders, tells the receiver if the end has come, and releases the lock.
@@ -198,9 +223,14 @@ impl<T> Queue<T> {
         if !self.readable.is_set() {
             return Err(TryRecvError::Empty);
         }
-        let mut back = self.back();
+        let mut back = self.back.0.try_lock().unwrap_or_else(|_| {
+            let start = Instant::now();
+            while start.elapsed() < HEAD_START {
+                std::hint::spin_loop();
+            }
+            self.back()
+        });
         std::mem::swap(&mut back.values, batch);
-        back.room.collect(&self.returns.0);
         if !back.closed || back.reserved > 0 {
             self.readable.reset();
         }
@@ -304,6 +334,11 @@ macro_rules! common_methods {
         /// The most values that it can hold.
         pub fn capacity(&self) -> usize {
             self.queue.capacity
+        }
+
+        /// Names the channel in dumps.
+        pub fn label(&self, label: impl Into<std::borrow::Cow<'static, str>>) {
+            self.queue.listing.set_label(label.into());
         }
     };
 }

@@ -6,10 +6,10 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
-use super::blocking::{block, forbid_in_coroutine, spin_until};
+use super::blocking::{block, forbid_in_coroutine};
 use super::queue::{Queue, common_methods};
 use crate::channel::TryRecvError;
-use crate::kernel::budget;
+use crate::kernel::{budget, spin_until};
 use crate::watch::Watch;
 
 /// A buffer of up to this size is never shrunk.

@@ -10,10 +10,11 @@ use std::task::Waker;
 
 use smallvec::SmallVec;
 
-use crate::kernel::{Courier, Wakes};
+use crate::kernel::{Courier, TaskId, Wakes};
 
 const WANTED: usize = 1;
 const SLOT: usize = 2;
+const HALF_FULL: usize = 1 << (usize::BITS - 1);
 
 /// Slots that the receiver has emptied without taking the lock, and whether any sender waits for them.
 #[derive(Default)]
@@ -24,7 +25,8 @@ impl Returns {
     #[inline]
     #[must_use]
     pub fn add(&self, slots: usize) -> bool {
-        self.0.fetch_add(slots * SLOT, Ordering::AcqRel) & WANTED != 0
+        // With a vast capacity no sender ever collects, and the count must not wrap.
+        self.0.fetch_add(slots * SLOT, Ordering::AcqRel) & (WANTED | HALF_FULL) != 0
     }
 
     #[inline]
@@ -41,6 +43,7 @@ pub(super) struct Waiter {
     pub waker: Waker,
     /// To its executor, if it is one of this crate's.
     pub courier: Option<Courier>,
+    pub owner: Option<TaskId>,
 }
 
 /// What is left to do once the lock is released.
@@ -85,10 +88,10 @@ impl Room {
         true
     }
 
-    /// Takes in the returns, unless someone waits for them. Says whether a slot is free.
+    /// Takes in the returns, which nobody waits for. Says whether a slot is free.
     #[inline]
-    pub fn collect(&mut self, returns: &Returns) -> bool {
-        if self.waiting.is_empty() && returns.count() > 0 {
+    fn collect(&mut self, returns: &Returns) -> bool {
+        if returns.count() > 0 {
             self.free += returns.collect(false);
         }
         self.free > 0
@@ -105,6 +108,10 @@ impl Room {
         self.last_ticket += 1;
         self.waiting
             .insert(*ticket.get_or_insert(self.last_ticket), waiter)
+    }
+
+    pub fn owners(&self) -> impl Iterator<Item = TaskId> {
+        self.waiting.values().filter_map(|waiter| waiter.owner)
     }
 
     /// Leaves the queue.

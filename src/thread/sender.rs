@@ -6,17 +6,28 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::blocking::{block, forbid_in_coroutine, spin_until};
+use super::blocking::{block, forbid_in_coroutine};
 use super::queue::{Queue, Slot, common_methods};
 use crate::channel::{SendError, SendTimeoutError, TrySendError};
-use crate::kernel::{Refusal, budget};
+use crate::kernel::{Refusal, budget, spin_until};
 use crate::time::{Elapsed, timeout};
 use crate::watch::Watch;
 
 /// Sends to a cross-thread [`channel`](super::channel). It is `Send`, `Sync` and `Clone`, and its
 /// `send` and `reserve` work under any executor.
+///
+/// With the `futures` feature it is a `Sink`. Closing the sink counts as dropping this sender, so
+/// it does not cut the others off.
 pub struct Sender<T> {
-    pub(super) queue: Arc<Queue<T>>,
+    queue: Arc<Queue<T>>,
+    sink: SinkState,
+}
+
+#[derive(Default)]
+struct SinkState {
+    ticket: Option<u64>,
+    reserved: bool,
+    released: bool,
 }
 
 /// One wait for a slot. Dropping it leaves the line.
@@ -28,13 +39,22 @@ struct Turn<'a, T> {
 impl<'a, T> Turn<'a, T> {
     #[inline]
     fn poll(&mut self, waker: &Waker) -> Poll<Option<Slot<'a, T>>> {
-        if self.ticket.is_none()
-            && let Ok(slot) = self.queue.try_slot()
-        {
-            return Poll::Ready(Some(slot));
-        }
-        self.queue.poll_slot(&mut self.ticket, waker)
+        poll_turn(self.queue, &mut self.ticket, waker)
     }
+}
+
+#[inline]
+fn poll_turn<'a, T>(
+    queue: &'a Queue<T>,
+    ticket: &mut Option<u64>,
+    waker: &Waker,
+) -> Poll<Option<Slot<'a, T>>> {
+    if ticket.is_none()
+        && let Ok(slot) = queue.try_slot()
+    {
+        return Poll::Ready(Some(slot));
+    }
+    queue.poll_slot(ticket, waker)
 }
 
 impl<T> Drop for Turn<'_, T> {
@@ -56,6 +76,14 @@ fn deliver<T>(slot: Option<Slot<'_, T>>, value: T) -> Result<(), SendError<T>> {
 }
 
 impl<T> Sender<T> {
+    /// The queue has counted it already.
+    pub(super) fn new(queue: Arc<Queue<T>>) -> Self {
+        Sender {
+            queue,
+            sink: SinkState::default(),
+        }
+    }
+
     #[inline]
     fn turn(&self) -> Turn<'_, T> {
         Turn {
@@ -168,20 +196,76 @@ impl<T> Sender<T> {
     }
 
     common_methods!();
+
+    /// Stops counting as a sender, once.
+    fn release(&mut self) {
+        if let Some(ticket) = self.sink.ticket.take() {
+            self.queue.withdraw(ticket);
+        }
+        if mem::take(&mut self.sink.reserved) {
+            self.queue.redeem(None);
+        }
+        if !mem::replace(&mut self.sink.released, true) {
+            self.queue.drop_sender();
+        }
+    }
+}
+
+#[cfg(feature = "futures")]
+mod sink {
+    use std::pin::Pin;
+    use std::task::{Context, Poll, ready};
+
+    use super::{SendError, Sender, budget, poll_turn};
+
+    type Sent = Result<(), SendError<()>>;
+
+    impl<T> futures_sink::Sink<T> for Sender<T> {
+        type Error = SendError<()>;
+
+        fn poll_ready(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Sent> {
+            let Sender { queue, sink } = self.get_mut();
+            if sink.released {
+                return Poll::Ready(Err(SendError(())));
+            }
+            if !sink.reserved {
+                let slot = budget::metered(cx, |cx| poll_turn(queue, &mut sink.ticket, cx.waker()));
+                ready!(slot).ok_or(SendError(()))?.reserve();
+                sink.reserved = true;
+            }
+            Poll::Ready(Ok(()))
+        }
+
+        fn start_send(self: Pin<&mut Self>, value: T) -> Sent {
+            let Sender { queue, sink } = self.get_mut();
+            assert!(
+                std::mem::take(&mut sink.reserved),
+                "`start_send` needs a successful `poll_ready` before it"
+            );
+            queue.redeem(Some(value)).then_some(()).ok_or(SendError(()))
+        }
+
+        fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Sent> {
+            Poll::Ready(Ok(()))
+        }
+
+        fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Sent> {
+            self.get_mut().release();
+            Poll::Ready(Ok(()))
+        }
+    }
 }
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
         self.queue.add_sender();
-        Sender {
-            queue: Arc::clone(&self.queue),
-        }
+        Sender::new(Arc::clone(&self.queue))
     }
 }
 
 impl<T> Drop for Sender<T> {
     fn drop(&mut self) {
-        self.queue.drop_sender();
+        self.release();
     }
 }
 

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::ops::Deref;
 use std::panic::{self, AssertUnwindSafe, Location};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, io, thread};
 
 use super::blocking::forbid_in_coroutine;
@@ -12,7 +12,7 @@ use super::pair::channel;
 use super::receiver::Receiver;
 use super::router::Router;
 use crate::executor::Executor;
-use crate::kernel::{self, Core, Courier, JoinError, Latch, TaskId, with_core};
+use crate::kernel::{self, Core, Courier, JoinError, Latch, Listing, TaskId, Waiters, with_core};
 use crate::task;
 use crate::watch::Watch;
 
@@ -71,6 +71,17 @@ struct Control {
     state: Mutex<Mains>,
     failed: Arc<Latch>,
     exited: Arc<Latch>,
+    _listing: Listing,
+}
+
+impl Waiters for Control {
+    fn waiters(&self) -> Vec<(TaskId, &'static str)> {
+        [
+            self.failed.waiters("a shard to fail"),
+            self.exited.waiters("every shard to end"),
+        ]
+        .concat()
+    }
 }
 
 struct Mains {
@@ -143,14 +154,15 @@ impl<M: Send + 'static, R: Send + 'static> Shards<M, R> {
         assert!(count > 0, "0 shards could run nothing: use 1 or more");
         let site = Location::caller();
         let (mut senders, mut inboxes) = (Vec::new(), Vec::new());
-        for _ in 0..count {
+        for index in 0..count {
             let (sender, inbox) = channel(capacity);
+            sender.label(format!("inbox of shard {index}"));
             senders.push(sender);
             inboxes.push(inbox);
         }
         let mut shards = Shards {
             router: Router::new(senders),
-            control: Arc::new(Control {
+            control: Arc::new_cyclic(|this: &Weak<Control>| Control {
                 state: Mutex::new(Mains {
                     begun: Vec::new(),
                     cancelled: false,
@@ -158,6 +170,7 @@ impl<M: Send + 'static, R: Send + 'static> Shards<M, R> {
                 }),
                 failed: Latch::new(),
                 exited: Latch::new(),
+                _listing: Listing::new(this.clone(), site),
             }),
             threads: Vec::new(),
         };

@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::lock::lock;
+use crate::kernel::spin_until;
 
 /// How long a thread waits for a job before it ends.
 const LINGER: Duration = Duration::from_secs(10);
@@ -24,6 +26,8 @@ pub(super) struct Workers {
     pub limit: usize,
     state: Mutex<State>,
     bell: Condvar,
+    /// A job has come since a thread began to look for one. Only a hint: the lock decides.
+    fresh: AtomicBool,
 }
 
 #[derive(Default)]
@@ -43,6 +47,7 @@ impl Workers {
             limit,
             state: Mutex::default(),
             bell: Condvar::new(),
+            fresh: AtomicBool::new(false),
         })
     }
 
@@ -54,6 +59,7 @@ impl Workers {
         let mut state = lock(&self.state);
         state.queue.push_back(job);
         self.call_thread(state);
+        self.fresh.store(true, Relaxed);
     }
 
     /// Has the threads end as soon as the queue is empty.
@@ -98,18 +104,26 @@ impl Workers {
     fn work(self: Arc<Self>) {
         let mut state = lock(&self.state);
         state.called = false;
-        let mut lingered = false;
+        let (mut looked, mut lingered) = (true, false);
         loop {
             if let Some(job) = state.queue.pop_front() {
                 self.call_thread(state);
                 // A job reports its own panic. This one would be a waker's or a destructor's, which
                 // the panic hook has printed.
                 _ = panic::catch_unwind(AssertUnwindSafe(move || job.run()));
-                lingered = false;
+                (looked, lingered) = (false, false);
                 state = lock(&self.state);
             } else if lingered || state.retired {
                 state.threads -= 1;
                 return;
+            } else if !looked && !state.called {
+                // It counts as on its way, so that the next job wakes nobody.
+                (state.called, looked) = (true, true);
+                self.fresh.store(false, Relaxed);
+                drop(state);
+                spin_until(|| self.fresh.load(Relaxed));
+                state = lock(&self.state);
+                state.called = false;
             } else {
                 state.queue.shrink_to(SPARE_JOBS);
                 state.idle += 1;

@@ -332,6 +332,26 @@ fn the_receiver_is_a_stream() {
     assert_eq!(run(rx.collect::<Vec<_>>()), Vec::from_iter(0..100));
 }
 
+#[cfg(feature = "futures")]
+#[test]
+fn closing_a_sink_leaves_the_other_senders_open() {
+    use futures_util::{SinkExt, StreamExt, stream};
+    let (mut sink, rx) = channel(2);
+    let other = sink.clone();
+    let reader = std::thread::spawn(|| futures_executor::block_on(rx.collect::<Vec<_>>()));
+    run(async {
+        stream::iter(0..100)
+            .map(Ok)
+            .forward(&mut sink)
+            .await
+            .unwrap();
+        assert!(sink.feed(0).await.is_err());
+        Sender::send(&other, 100).await.unwrap();
+    });
+    drop(other);
+    assert_eq!(reader.join().unwrap(), Vec::from_iter(0..=100));
+}
+
 #[test]
 fn the_largest_capacity_allocates_nothing_up_front() {
     let (tx, mut rx) = channel(usize::MAX);

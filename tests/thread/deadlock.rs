@@ -95,3 +95,29 @@ fn a_deadlocked_shard_fails_the_shutdown_with_its_report() {
     let error = run(shards.unwrap().shutdown()).unwrap_err();
     assert!(error.to_string().contains("never set"), "{error}");
 }
+
+#[test]
+fn a_dump_names_what_a_coroutine_waits_on_across_threads() {
+    let ((_tx, mut empty), (full, _rx)) = (channel::<()>(1), channel(1));
+    empty.label("orders");
+    full.try_send(()).unwrap();
+    let shards = Shards::new(1, 1, async |mut shard: Shard<()>| shard.inbox.recv().await).unwrap();
+    let executor = simulation();
+    executor.spawn(async move {
+        let inbox = &shards.senders()[0];
+        rondel::join!(empty.recv(), full.send(()), inbox.closed(), shards.exited())
+    });
+    executor.tick();
+    let dump = executor.dump().to_string();
+    for text in [
+        "a value from an empty cross-thread channel",
+        "orders",
+        "room in a full cross-thread channel",
+        "a cross-thread channel to close",
+        "inbox of shard 0",
+        "every shard to end",
+    ] {
+        assert!(dump.contains(text), "{dump}");
+    }
+    assert!(!dump.contains("src/thread"), "{dump}");
+}
