@@ -41,7 +41,7 @@ impl<T> Receiver<T> {
     }
 
     /// Takes the next value, if there is one that no earlier receiver waits for.
-    #[inline]
+    #[inline(always)]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
         match self.queue.items().try_take(1) {
             Ok(()) => self.queue.pop().ok_or(TryRecvError::Empty),

@@ -57,7 +57,7 @@ impl<T> Sender<T> {
     }
 
     /// Sends `value` if there is room that no earlier sender waits for.
-    #[inline]
+    #[inline(always)]
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
         match self.try_take_slot() {
             Ok(()) => {
