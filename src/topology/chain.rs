@@ -1,0 +1,342 @@
+//! The operators that a chain offers.
+
+#![allow(
+    clippy::type_complexity,
+    reason = "an alias would hide from users what an operator gives and keeps"
+)]
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::time::Duration;
+
+use super::atom::Atom;
+use super::failure::Cause;
+use super::key::BusKey;
+use super::operator::{
+    Context, MapAsync, Operator, Pace, PartitionEvery, Rhythm, Stateful, Stateless, Then,
+};
+use super::shared::span;
+use super::subscribe::Chain;
+use super::window::Window;
+
+/// A chain with `N` as its last operator.
+type With<K, V, O, N, S> = Chain<K, V, Then<O, N>, S>;
+
+/// Operators with no state.
+impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
+    fn then<N>(self, next: N) -> With<K, V, O, N, S> {
+        Chain {
+            head: self.head,
+            operators: Then(self.operators, next),
+        }
+    }
+
+    fn stateless<I, F: FnMut(&Context<'_, K>, O::Out) -> I>(
+        self,
+        kind: &'static str,
+        step: F,
+    ) -> With<K, V, O, Stateless<F>, S> {
+        self.then(Stateless { kind, step })
+    }
+
+    /// Replaces each value with what `map` makes of it.
+    pub fn map<U: 'static>(
+        self,
+        mut map: impl FnMut(O::Out) -> U + 'static,
+    ) -> Chain<K, V, impl Operator<K, V, Out = U>, S> {
+        self.stateless("map", move |_, value| Some(map(value)))
+    }
+
+    /// Like [`map`](Chain::map), but an error goes to [`Bus::on_error`](super::Bus::on_error).
+    pub fn try_map<U: 'static, E: Into<Box<dyn Error>>>(
+        self,
+        mut map: impl FnMut(O::Out) -> Result<U, E> + 'static,
+    ) -> Chain<K, V, impl Operator<K, V, Out = U>, S> {
+        self.stateless("try_map", move |cx, value| {
+            map(value)
+                .map_err(|error| cx.fail(Cause::Error(error.into())))
+                .ok()
+        })
+    }
+
+    /// Passes on the values that `keep` accepts.
+    pub fn filter(
+        self,
+        mut keep: impl FnMut(&O::Out) -> bool + 'static,
+    ) -> Chain<K, V, impl Operator<K, V, Out = O::Out>, S> {
+        self.stateless("filter", move |_, value| keep(&value).then_some(value))
+    }
+
+    /// Passes on what `map` gives, if anything.
+    pub fn filter_map<U: 'static>(
+        self,
+        mut map: impl FnMut(O::Out) -> Option<U> + 'static,
+    ) -> Chain<K, V, impl Operator<K, V, Out = U>, S> {
+        self.stateless("filter_map", move |_, value| map(value))
+    }
+
+    /// Passes on each of the values that `map` gives.
+    pub fn flat_map<I: IntoIterator<Item: 'static>>(
+        self,
+        mut map: impl FnMut(O::Out) -> I + 'static,
+    ) -> Chain<K, V, impl Operator<K, V, Out = I::Item>, S> {
+        self.stateless("flat_map", move |_, value| map(value))
+    }
+
+    /// Pairs each value with a copy of its entity's key.
+    pub fn with_key(self) -> Chain<K, V, impl Operator<K, V, Out = (K::Owned, O::Out)>, S> {
+        self.stateless("with_key", |cx, value| Some((cx.key.to_owned(), value)))
+    }
+
+    /// Replaces each value with what an async function makes of it.
+    ///
+    /// Each entity has one call out at a time, so its values keep their order, while entities run
+    /// side by side. Under queued dispatch, no more values wait in calls than the queue can hold.
+    pub fn map_async<U: 'static>(
+        self,
+        map: impl AsyncFn(O::Out) -> U + 'static,
+    ) -> Chain<K, V, impl Operator<K, V, Out = U>, S> {
+        self.then(MapAsync::new(map))
+    }
+}
+
+/// Operators with a state for each entity.
+impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
+    fn stateful<T, U, Start, Step, End>(
+        self,
+        kind: &'static str,
+        start: Start,
+        step: Step,
+        end: End,
+    ) -> With<K, V, O, Stateful<Start, Step, End>, S>
+    where
+        Start: Fn() -> T,
+        Step: FnMut(&mut T, O::Out) -> Option<U>,
+        End: Fn(&mut T) -> Option<U>,
+    {
+        self.then(Stateful {
+            kind,
+            start,
+            step,
+            end,
+        })
+    }
+
+    /// A stateful map: `map` also gets the entity's [`Atom`], which starts as a copy of `initial`.
+    ///
+    /// ```
+    /// let bus = rondel::topology::Bus::<str, u32>::new();
+    /// let sums = bus.on("n").map_with(0, |sum, n| sum.swap(|sum| sum + n)).collect();
+    /// (1..=3).for_each(|n| bus.publish("n", n));
+    /// assert_eq!(sums.drain(), [1, 3, 6]);
+    /// ```
+    pub fn map_with<T: Clone + 'static, U: 'static>(
+        self,
+        initial: T,
+        mut map: impl FnMut(&mut Atom<T>, O::Out) -> U + 'static,
+    ) -> With<K, V, O, impl Operator<K, O::Out, Out = U, State = Atom<T>>, S> {
+        self.stateful(
+            "map_with",
+            move || Atom::new(initial.clone()),
+            move |atom, value| Some(map(atom, value)),
+            |_| None,
+        )
+    }
+
+    /// Adds each value into a state, and passes on a copy of the state each time.
+    pub fn scan<T: Clone + 'static>(
+        self,
+        initial: T,
+        mut add: impl FnMut(&mut T, O::Out) + 'static,
+    ) -> With<K, V, O, impl Operator<K, O::Out, Out = T, State = T>, S> {
+        let step = move |state: &mut T, value| {
+            add(state, value);
+            Some(state.clone())
+        };
+        self.stateful("scan", move || initial.clone(), step, |_| None)
+    }
+
+    /// Adds each value into a state, and passes the state on when the entity ends.
+    ///
+    /// ```
+    /// let bus = rondel::topology::Bus::<str, u32>::new();
+    /// let totals = bus.matching(|_| true).fold(0, |sum, n| *sum += n).with_key().collect();
+    /// ["to", "be", "to"].map(|word| bus.publish(word, 1));
+    /// bus.close();
+    /// assert_eq!(totals.drain(), [("to".into(), 2), ("be".into(), 1)]);
+    /// ```
+    pub fn fold<T: Clone + 'static>(
+        self,
+        initial: T,
+        mut add: impl FnMut(&mut T, O::Out) + 'static,
+    ) -> With<K, V, O, impl Operator<K, O::Out, Out = T, State = T>, S> {
+        let step = move |state: &mut T, value| {
+            add(state, value);
+            None
+        };
+        let blank = initial.clone();
+        self.stateful(
+            "fold",
+            move || initial.clone(),
+            step,
+            move |state| Some(std::mem::replace(state, blank.clone())),
+        )
+    }
+
+    /// Tumbling windows of `size` values. A shorter one is passed on when the entity ends.
+    ///
+    /// # Panics
+    ///
+    /// If `size` is 0.
+    #[track_caller]
+    pub fn partition(
+        self,
+        size: usize,
+    ) -> With<
+        K,
+        V,
+        O,
+        impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<Window<O::Out>>>,
+        S,
+    > {
+        assert!(size > 0, "`partition(0)` can hold no value: use at least 1");
+        self.tumble("partition", size, move |window| window.len() >= size)
+    }
+
+    /// Tumbling windows, each ended by the value that makes `is_full` true, or with the entity.
+    pub fn partition_when(
+        self,
+        is_full: impl FnMut(&Window<O::Out>) -> bool + 'static,
+    ) -> With<
+        K,
+        V,
+        O,
+        impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<Window<O::Out>>>,
+        S,
+    > {
+        self.tumble("partition_when", 0, is_full)
+    }
+
+    fn tumble(
+        self,
+        kind: &'static str,
+        size: usize,
+        mut is_full: impl FnMut(&Window<O::Out>) -> bool + 'static,
+    ) -> With<
+        K,
+        V,
+        O,
+        impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<Window<O::Out>>>,
+        S,
+    > {
+        let step = move |open: &mut Option<Window<O::Out>>, value| {
+            open.get_or_insert_with(|| Window::for_size(size))
+                .push(value, usize::MAX);
+            open.take_if(|window| is_full(window))
+        };
+        self.stateful(kind, || None, step, Option::take)
+    }
+
+    /// After each value, passes on the window of the last `size` values, or of all so far.
+    ///
+    /// # Panics
+    ///
+    /// If `size` is 0.
+    #[track_caller]
+    pub fn slide(
+        self,
+        size: usize,
+    ) -> With<K, V, O, impl Operator<K, O::Out, Out = Window<O::Out>, State = Window<O::Out>>, S>
+    {
+        assert!(size > 0, "`slide(0)` can hold no value: use at least 1");
+        let step = move |window: &mut Window<O::Out>, value| {
+            window.push(value, size);
+            Some(window.clone())
+        };
+        self.stateful("slide", move || Window::for_size(size), step, |_| None)
+    }
+
+    /// Sorts values into groups. After each value, passes on its group's name and all the group's
+    /// values so far. Groups grow until the entity ends.
+    ///
+    /// ```
+    /// let bus = rondel::topology::Bus::<str, u32>::new();
+    /// let groups = bus.on("n").group(|n| n % 2).map(|(odd, all)| (odd, all.to_vec())).collect();
+    /// (1..=3).for_each(|n| bus.publish("n", n));
+    /// assert_eq!(groups.drain(), [(1, vec![1]), (0, vec![2]), (1, vec![1, 3])]);
+    /// ```
+    pub fn group<G: Ord + Clone + 'static>(
+        self,
+        mut by: impl FnMut(&O::Out) -> G + 'static,
+    ) -> With<
+        K,
+        V,
+        O,
+        impl Operator<K, O::Out, Out = (G, Window<O::Out>), State = BTreeMap<G, Window<O::Out>>>,
+        S,
+    > {
+        let step = move |groups: &mut BTreeMap<G, Window<O::Out>>, value| {
+            let name = by(&value);
+            let group = groups.entry(name.clone()).or_default();
+            group.push(value, usize::MAX);
+            Some((name, group.clone()))
+        };
+        self.stateful("group", BTreeMap::new, step, |_| None)
+    }
+}
+
+/// Operators with a timer for each entity. What one holds back is passed on when the entity ends.
+/// A value that comes at the instant of a deadline belongs to the next period.
+impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
+    /// Tumbling windows that each last for `period` from their first value. None is empty.
+    pub fn partition_every(
+        self,
+        period: Duration,
+    ) -> With<
+        K,
+        V,
+        O,
+        impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<(u64, Window<O::Out>)>>,
+        S,
+    > {
+        self.then(PartitionEvery(span(period)))
+    }
+
+    /// Passes on a value once no other has followed it for `quiet`.
+    pub fn debounce(
+        self,
+        quiet: Duration,
+    ) -> With<K, V, O, impl Operator<K, O::Out, Out = O::Out, State = Paced<O::Out>>, S> {
+        self.then(Pace {
+            rhythm: Rhythm::Debounce,
+            period: span(quiet),
+        })
+    }
+
+    /// Passes on at most one value in each `period`: the first at once, and then the latest as each
+    /// period ends.
+    pub fn throttle(
+        self,
+        period: Duration,
+    ) -> With<K, V, O, impl Operator<K, O::Out, Out = O::Out, State = Paced<O::Out>>, S> {
+        self.then(Pace {
+            rhythm: Rhythm::Throttle,
+            period: span(period),
+        })
+    }
+
+    /// Passes on the latest value as each `period` ends. Periods begin with a value, and stop after
+    /// one that has none.
+    pub fn sample(
+        self,
+        period: Duration,
+    ) -> With<K, V, O, impl Operator<K, O::Out, Out = O::Out, State = Paced<O::Out>>, S> {
+        self.then(Pace {
+            rhythm: Rhythm::Sample,
+            period: span(period),
+        })
+    }
+}
+
+/// The end of the running period in nanoseconds, and the value that is held back.
+type Paced<T> = (Option<u64>, Option<T>);

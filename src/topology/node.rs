@@ -1,0 +1,140 @@
+//! What the bus asks of a subscription, whatever its chain.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::failure::Origin;
+use super::key::BusKey;
+use super::operator::Outline;
+use super::shared::{NEVER, Shared, Time, flag};
+
+/// What subscriptions share and change.
+pub(super) struct Env<K: ?Sized + BusKey> {
+    pub shared: Rc<Shared<K>>,
+    /// An entity's slot and key, by a time no later than its deadline and then by its id.
+    pub timers: BTreeMap<(Time, u64), (usize, K::Owned)>,
+    /// Keys that have lost an entity, and so may no longer need their route.
+    pub vacated: Vec<K::Owned>,
+    /// Whether there are routes to forget.
+    pub has_routes: bool,
+    last_id: u64,
+}
+
+impl<K: ?Sized + BusKey> Env<K> {
+    pub fn new(shared: Rc<Shared<K>>) -> Self {
+        Env {
+            shared,
+            timers: BTreeMap::new(),
+            vacated: Vec::new(),
+            has_routes: false,
+            last_id: 0,
+        }
+    }
+
+    /// A number above all before it. It is even: an entity keeps a flag in the low bit of its id.
+    #[inline]
+    pub fn next_id(&mut self) -> u64 {
+        self.last_id += 2;
+        self.last_id
+    }
+
+    pub fn next_timer(&self) -> Time {
+        self.timers
+            .first_key_value()
+            .map_or(NEVER, |(&(time, _), _)| time)
+    }
+
+    pub fn vacate(&mut self, key: K::Owned) {
+        self.shared.tally.entities.subtract(1);
+        if self.has_routes {
+            self.vacated.push(key);
+            self.shared.raise(flag::WORK);
+        }
+    }
+}
+
+/// A subscription's chain and its entities.
+pub(super) trait Node<K: ?Sized + BusKey, V> {
+    /// Gives the value to the key's entity, or back if there is none.
+    fn offer(&mut self, key: &K, value: V, env: &mut Env<K>) -> Result<(), V>;
+
+    /// Makes the key's entity, and gives it the value.
+    fn admit(&mut self, key: &K, value: V, env: &mut Env<K>);
+
+    fn holds(&self, key: &K) -> bool;
+
+    /// Acts on the entity's deadlines up to `now`, and on its calls that have ended.
+    fn wake(&mut self, key: &K, now: Time, env: &mut Env<K>);
+
+    /// Ends every entity, oldest first, and says whether there were any.
+    fn end_all(&mut self, env: &mut Env<K>) -> bool;
+
+    /// Forgets every entity, with whatever it holds back.
+    fn discard_all(&mut self, env: &mut Env<K>);
+
+    #[cfg(any(feature = "store", feature = "redis"))]
+    fn journal(&mut self) -> &mut dyn Journaled<K>;
+}
+
+/// A subscription's entities, as records.
+#[cfg(any(feature = "store", feature = "redis"))]
+pub(super) trait Journaled<K: ?Sized + BusKey> {
+    /// From now on, notes which entities change or end.
+    fn begin(&mut self);
+
+    /// Whether only storage can tell if the key has an entity.
+    fn must_load(&self, key: &K) -> bool;
+
+    /// Makes the key's entity from its record, or afresh.
+    fn restore(
+        &mut self,
+        key: K::Owned,
+        record: Option<&[u8]>,
+        env: &mut Env<K>,
+    ) -> Result<(), String>;
+
+    /// Gives `write` the record of each entity that has changed since the last call, and `None` for
+    /// each that has ended.
+    fn take_changes(&mut self, write: &mut Writer<'_, K>) -> Result<(), String>;
+
+    /// Forgets the entities that were made or loaded before the id `before`, but for those with a
+    /// deadline before `due`. All must be unchanged.
+    #[cfg(feature = "store")]
+    fn evict(&mut self, before: u64, due: Time, env: &mut Env<K>);
+}
+
+#[cfg(any(feature = "store", feature = "redis"))]
+pub(super) type Writer<'a, K> = dyn FnMut(&K, Option<&[u8]>) -> Result<(), String> + 'a;
+
+/// Where a chain's values go.
+pub(super) enum Target<K: ?Sized + BusKey> {
+    Handler(&'static str),
+    Key(K::Owned),
+    ComputedKey,
+    /// With a test of whether that bus, or one that it leads to, keeps state.
+    OtherBus(Box<dyn Fn() -> bool>),
+}
+
+/// What is known of a subscription without running it.
+pub(super) struct Plan<K: ?Sized + BusKey> {
+    pub origin: Origin,
+    /// `None` for a matcher.
+    pub key: Option<K::Owned>,
+    pub operators: Vec<Outline>,
+    pub target: Target<K>,
+    #[cfg_attr(not(any(feature = "store", feature = "redis")), expect(dead_code))]
+    pub limits: Limits,
+}
+
+impl<K: ?Sized + BusKey> Plan<K> {
+    pub fn leads_to_outside_state(&self) -> bool {
+        matches!(&self.target, Target::OtherBus(keeps_state) if keeps_state())
+    }
+}
+
+/// When entities expire.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Limits {
+    pub idle: Option<Time>,
+    pub entities: Option<usize>,
+}

@@ -1,0 +1,290 @@
+//! One partition on the worker that holds its lease: load, then read, handle and commit.
+//!
+//! Memory is trusted only while every request succeeds. After any failure the partition is dropped,
+//! and whoever takes the lease next starts from what the server has.
+
+use std::cell::{Cell, RefCell};
+use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::link::{BLOCK, Link, Server};
+use super::message::{self, Messages};
+use super::wire::{Checkpoint, DeadLetter, EntryId, Lease, PAGE, Page};
+use crate::time::{self, Instant};
+use crate::topology::bus::Bus;
+use crate::topology::durable::{Changes, DurableBus, Error, ErrorKind, StoredKey, check_schema};
+use crate::{task, timeout};
+
+/// Why a worker gives a partition up.
+pub enum Ended {
+    /// It was asked to, and has let the lease go.
+    Left,
+    /// Another worker has taken the lease.
+    Replaced,
+    Failed(Error),
+}
+
+impl From<Error> for Ended {
+    fn from(error: Error) -> Ended {
+        Ended::Failed(error)
+    }
+}
+
+/// What a partition and its worker tell each other.
+#[derive(Default)]
+pub struct Handle {
+    pub leave: Cell<bool>,
+    pub has_committed: Cell<bool>,
+}
+
+/// What handlers have given since the last checkpoint.
+#[derive(Default)]
+struct Given {
+    outputs: Messages,
+    /// Told once the checkpoint is taken, so that a failure that ends the process does not come again.
+    notices: Vec<Error>,
+    unencodable: Option<Error>,
+}
+
+pub struct Partition<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> {
+    bus: DurableBus<K, V, S>,
+    server: Arc<Server>,
+    link: Link,
+    lease: Lease,
+    renewed: Instant,
+    /// The last entry that has been handled, whether or not that is committed.
+    offset: EntryId,
+    given: Rc<RefCell<Given>>,
+    dead: Vec<DeadLetter>,
+}
+
+impl<K, V, S> Partition<K, V, S>
+where
+    K: ?Sized + StoredKey,
+    V: Clone + Serialize + DeserializeOwned + 'static,
+    S: BuildHasher + Clone + Default + 'static,
+{
+    pub fn new(
+        server: &Arc<Server>,
+        lease: Lease,
+        build: &dyn Fn(&Bus<K, V, S>),
+    ) -> Result<Self, Error> {
+        let given = Rc::new(RefCell::new(Given {
+            outputs: Messages::after(lease.outputs),
+            ..Given::default()
+        }));
+        let (own, partitions) = (lease.partition, server.options.partitions);
+        let (routed, failed) = (given.clone(), given.clone());
+        let bus = DurableBus::new(S::default(), |bus: &Bus<K, V, S>| {
+            bus.core.route_by(move |key, value| {
+                let given = &mut *routed.borrow_mut();
+                let sent = given.outputs.push(key, &value, partitions, Some(own));
+                sent.map_err(|error| given.unencodable = Some(error))
+                    .is_ok_and(|sent| !sent)
+                    .then_some(value)
+            });
+            bus.on_error(move |_, failure| {
+                failed
+                    .borrow_mut()
+                    .notices
+                    .push(Error::new(ErrorKind::Handler, failure.to_string()))
+            });
+            build(bus);
+        })?;
+        bus.set_time(lease.time);
+        let (server, link, offset) = (server.clone(), Link::new(server)?, lease.offset);
+        Ok(Partition {
+            bus,
+            server,
+            link,
+            lease,
+            renewed: time::now(),
+            offset,
+            given,
+            dead: Vec::new(),
+        })
+    }
+
+    pub async fn run(
+        mut self,
+        handle: &Handle,
+        notify: &dyn Fn(Error),
+    ) -> Result<std::convert::Infallible, Ended> {
+        self.load().await?;
+        let (partition, mut committed) = (self.lease.partition, time::now());
+        loop {
+            let (offset, leaving) = (self.offset, handle.leave.get());
+            let page = if leaving {
+                Page::default()
+            } else {
+                self.link
+                    .call(move |redis| redis.read(partition, offset))
+                    .await?
+            };
+            self.handle(&page).await;
+            while !self.bus.core().is_drained() {
+                _ = timeout(self.server.options.lease / 5, self.bus.core().drained()).await;
+                self.renew().await?;
+            }
+            // Behind a backlog, one checkpoint covers several pages.
+            if page.entries.len() < PAGE
+                || time::now() - committed >= self.longest_gap().min(BLOCK * 2)
+            {
+                self.commit(leaving, notify).await?;
+                committed = time::now();
+                handle.has_committed.set(true);
+            }
+            if leaving {
+                return Err(Ended::Left);
+            }
+        }
+    }
+
+    fn longest_gap(&self) -> Duration {
+        self.server.options.lease / 4
+    }
+
+    async fn load(&mut self) -> Result<(), Ended> {
+        // A worker with more chains may have run since this one started.
+        let (partition, schema) = (self.lease.partition, self.bus.schema.clone());
+        let stored = self.link.call(move |redis| redis.join(&schema)).await?;
+        check_schema(&stored, &self.bus.schema, &self.server.place())?;
+
+        let mut cursor = 0;
+        loop {
+            let (next, entities) = self
+                .link
+                .call(move |redis| redis.scan(partition, cursor))
+                .await?;
+            entities
+                .iter()
+                .try_for_each(|(id, record)| self.bus.restore(id, Some(record)).map(drop))?;
+            self.renew().await?;
+            cursor = next;
+            if cursor == 0 {
+                break;
+            }
+        }
+        loop {
+            let left = self.link.call(move |redis| redis.outbox(partition)).await?;
+            if left.is_empty() {
+                break;
+            }
+            self.link
+                .call(move |redis| redis.relay(partition, &left))
+                .await?;
+            self.renew().await?;
+        }
+        self.bus.resume();
+        Ok(())
+    }
+
+    async fn handle(&mut self, page: &Page) {
+        let (partition, partitions) = (self.lease.partition, self.server.options.partitions);
+        for (id, bytes, is_message) in &page.entries {
+            let bytes = &page.bytes[bytes.clone()];
+            let foreign = || Err("it does not have the one field `m`".to_owned());
+            match if *is_message {
+                message::decode::<K, V>(bytes, partition, partitions)
+            } else {
+                foreign()
+            } {
+                Ok((key, value)) => self
+                    .bus
+                    .core()
+                    .accept(std::borrow::Borrow::borrow(&key), value),
+                Err(reason) => {
+                    let notice = format!(
+                        "entry {id} of partition {partition} of {} is set aside: {reason}",
+                        self.server.place()
+                    );
+                    self.given
+                        .borrow_mut()
+                        .notices
+                        .push(Error::new(ErrorKind::Undecodable, notice));
+                    self.dead.push(DeadLetter {
+                        id: *id,
+                        reason,
+                        message: bytes.to_vec(),
+                    });
+                }
+            }
+            self.offset = *id;
+            task::cooperate().await;
+        }
+    }
+
+    /// Keeps the lease, if it is time to, and stores nothing.
+    async fn renew(&mut self) -> Result<(), Ended> {
+        if time::now() - self.renewed < self.longest_gap() {
+            return Ok(());
+        }
+        let outputs = Messages::after(self.lease.outputs);
+        self.send(Checkpoint {
+            offset: self.lease.offset,
+            changes: Changes::default(),
+            outputs,
+            dead: Vec::new(),
+            keep_lease: true,
+        })
+        .await
+        .map(drop)
+    }
+
+    async fn commit(&mut self, leaving: bool, notify: &dyn Fn(Error)) -> Result<(), Ended> {
+        let (outputs, notices) = {
+            let given = &mut *self.given.borrow_mut();
+            given.unencodable.take().map_or(Ok(()), Err)?;
+            (given.outputs.take(), std::mem::take(&mut given.notices))
+        };
+        let changes = self.bus.take_changes()?;
+        if !leaving && self.offset == self.lease.offset && changes.is_empty() && outputs.is_empty()
+        {
+            notices.into_iter().for_each(notify);
+            return self.renew().await;
+        }
+        if leaving {
+            self.bus.core().halt();
+        }
+        let dead = std::mem::take(&mut self.dead);
+        let outputs = self
+            .send(Checkpoint {
+                offset: self.offset,
+                changes,
+                outputs,
+                dead,
+                keep_lease: !leaving,
+            })
+            .await?;
+        notices.into_iter().for_each(notify);
+        if !outputs.is_empty() {
+            let partition = self.lease.partition;
+            self.link
+                .call(move |redis| redis.relay(partition, &outputs))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Gives back the checkpoint's outputs.
+    async fn send(&mut self, checkpoint: Checkpoint) -> Result<Messages, Ended> {
+        let (lease, offset) = (self.lease.clone(), checkpoint.offset);
+        self.renewed = time::now();
+        let taken = self
+            .link
+            .call(move |redis| {
+                Ok(redis
+                    .commit(&lease, &checkpoint)?
+                    .then_some(checkpoint.outputs))
+            })
+            .await?;
+        let outputs = taken.ok_or(Ended::Replaced)?;
+        (self.lease.offset, self.lease.outputs) = (offset, outputs.last_sequence());
+        Ok(outputs)
+    }
+}

@@ -1,0 +1,386 @@
+//! Every request to the server. These block, so they run on a connection's thread.
+//!
+//! A partition's keys are `rondel:{NAME:N}:PART`. The braces keep them in one slot of a cluster.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::time::Duration;
+
+use redis::{Cmd, Value, cmd};
+
+use super::link::{BLOCK, Connection};
+use super::message::Messages;
+use crate::topology::durable::{Changes, Entity, Error, ErrorKind, FORMAT, Schema, check_format};
+use crate::topology::shared::Time;
+
+/// How many entries one read gives.
+pub const PAGE: usize = 4096;
+
+/// The id of a stream entry.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct EntryId(u64, u64);
+
+impl EntryId {
+    fn parse(text: &[u8]) -> Result<EntryId, Error> {
+        let parse = || {
+            let (time, count) = str::from_utf8(text).ok()?.split_once('-')?;
+            Some(EntryId(time.parse().ok()?, count.parse().ok()?))
+        };
+        parse().ok_or_else(|| damaged("an offset"))
+    }
+
+    fn next(self) -> EntryId {
+        self.1
+            .checked_add(1)
+            .map_or(EntryId(self.0.saturating_add(1), 0), |count| {
+                EntryId(self.0, count)
+            })
+    }
+}
+
+impl fmt::Display for EntryId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.0, self.1)
+    }
+}
+
+fn damaged(what: &str) -> Error {
+    Error::new(
+        ErrorKind::Damaged,
+        format!("Redis holds {what} that rondel has not written"),
+    )
+}
+
+/// A worker's hold on a partition, and how far the partition has got.
+#[derive(Clone)]
+pub struct Lease {
+    pub partition: u32,
+    pub worker: String,
+    pub epoch: u64,
+    pub offset: EntryId,
+    pub outputs: u64,
+    /// The server's time when it was taken.
+    pub time: Time,
+}
+
+/// Entries of a stream.
+#[derive(Default)]
+pub struct Page {
+    pub bytes: Vec<u8>,
+    /// Each one's id and bytes, and whether it is a message. If not, the bytes are its fields and
+    /// values as a postcard list.
+    pub entries: Vec<(EntryId, Range<usize>, bool)>,
+}
+
+/// An entry that is set aside.
+pub struct DeadLetter {
+    pub id: EntryId,
+    pub reason: String,
+    pub message: Vec<u8>,
+}
+
+pub struct Checkpoint {
+    pub offset: EntryId,
+    pub changes: Changes,
+    pub outputs: Messages,
+    pub dead: Vec<DeadLetter>,
+    pub keep_lease: bool,
+}
+
+/// How one partition stands. See [`Distributed::status`](super::Distributed::status).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartitionStatus {
+    /// How many messages it has yet to handle, or to pass on to other partitions.
+    pub backlog: u64,
+    /// The id of the last entry that it has handled.
+    pub offset: String,
+    /// The worker that holds its lease.
+    pub worker: Option<String>,
+}
+
+impl Connection {
+    fn key(&self, partition: Option<u32>, part: &str) -> String {
+        let name = &self.server.options.name;
+        partition.map_or_else(
+            || format!("rondel:{{{name}}}:{part}"),
+            |partition| format!("rondel:{{{name}:{partition}}}:{part}"),
+        )
+    }
+
+    fn script(&self, source: &str, partition: Option<u32>, parts: &[&str]) -> Cmd {
+        let mut command = cmd("EVAL");
+        command.arg(source).arg(parts.len());
+        parts
+            .iter()
+            .for_each(|part| _ = command.arg(self.key(partition, part)));
+        command
+    }
+
+    fn lease_millis(&self, keep: bool) -> u64 {
+        if keep {
+            self.server.options.lease.as_millis() as u64
+        } else {
+            0
+        }
+    }
+
+    /// Sets the topology up or checks its settings, and gives the chains that it has stored.
+    pub fn join(&mut self, chains: &Schema) -> Result<Schema, Error> {
+        let (partitions, place) = (self.server.options.partitions, self.server.place());
+        let mut command = self.script(include_str!("scripts/join.lua"), None, &["settings"]);
+        command
+            .arg("format")
+            .arg(FORMAT)
+            .arg("partitions")
+            .arg(partitions);
+        chains.iter().for_each(|(chain, operators)| {
+            _ = command.arg(format!("chain:{chain}")).arg(operators)
+        });
+        let settings: BTreeMap<String, String> = self.query(&command)?;
+
+        let number = |field| {
+            settings
+                .get(field)
+                .and_then(|text| text.parse::<u64>().ok())
+                .ok_or_else(|| damaged("settings"))
+        };
+        check_format(number("format")?, &place)?;
+        let found = number("partitions")?;
+        if found != u64::from(partitions) {
+            return Err(Error::new(
+                ErrorKind::Partitions,
+                format!("{place} has {found} partitions, not {partitions}"),
+            ));
+        }
+        Ok(settings
+            .into_iter()
+            .filter_map(|(field, operators)| {
+                Some((field.strip_prefix("chain:")?.to_owned(), operators))
+            })
+            .collect())
+    }
+
+    /// Says that a worker is alive, or has left, and gives the live ones.
+    pub fn beat(&mut self, worker: &str, alive: bool) -> Result<Vec<String>, Error> {
+        let mut command = self.script(include_str!("scripts/beat.lua"), None, &["workers"]);
+        self.query(command.arg(worker).arg(self.lease_millis(alive)))
+    }
+
+    pub fn take(&mut self, partition: u32, worker: String) -> Result<Option<Lease>, Error> {
+        let mut command = self.script(
+            include_str!("scripts/take.lua"),
+            Some(partition),
+            &["lease", "progress"],
+        );
+        let taken: Option<(u64, String, u64, u64, u64)> =
+            self.query(command.arg(&worker).arg(self.lease_millis(true)))?;
+        let Some((epoch, offset, outputs, seconds, micros)) = taken else {
+            return Ok(None);
+        };
+        let time = (seconds * 1_000_000 + micros) * 1000;
+        Ok(Some(Lease {
+            partition,
+            worker,
+            epoch,
+            offset: EntryId::parse(offset.as_bytes())?,
+            outputs,
+            time,
+        }))
+    }
+
+    /// Says whether the checkpoint was taken. It is not if another worker has had the lease since.
+    pub fn commit(&mut self, lease: &Lease, checkpoint: &Checkpoint) -> Result<bool, Error> {
+        let Checkpoint {
+            offset,
+            changes,
+            outputs,
+            dead,
+            keep_lease,
+        } = checkpoint;
+        let parts = ["lease", "progress", "stream", "state", "outbox", "dead"];
+        let mut command = self.script(
+            include_str!("scripts/commit.lua"),
+            Some(lease.partition),
+            &parts,
+        );
+        let (changed, ended): (Vec<_>, Vec<_>) =
+            changes.iter().partition(|(_, record)| record.is_some());
+        command
+            .arg(&lease.worker)
+            .arg(self.lease_millis(*keep_lease))
+            .arg(lease.epoch);
+        command.arg(&[lease.offset, *offset, offset.next()].map(|id| id.to_string()));
+        command.arg(outputs.last_sequence()).arg(&[
+            changed.len(),
+            ended.len(),
+            outputs.len(),
+            dead.len(),
+        ]);
+        changed
+            .iter()
+            .chain(&ended)
+            .for_each(|&(id, record)| _ = command.arg(id).arg(record));
+        outputs.iter().for_each(|(sequence, partition, message)| {
+            _ = command
+                .arg(format!("{sequence}-0"))
+                .arg(partition)
+                .arg(message)
+        });
+        dead.iter().for_each(|letter| {
+            _ = command
+                .arg(letter.id.to_string())
+                .arg(&letter.reason)
+                .arg(&letter.message[..])
+        });
+        self.query(&command)
+    }
+
+    /// Adds messages to their partitions. Doing so again changes nothing.
+    pub fn append(
+        &mut self,
+        producer: &str,
+        remember: Option<Duration>,
+        messages: &Messages,
+    ) -> Result<(), Error> {
+        let (mut commands, producer) = (BTreeMap::new(), format!("producer:{producer}"));
+        for (sequence, partition, message) in messages.iter() {
+            let command = commands.entry(partition).or_insert_with(|| {
+                let mut command = self.script(
+                    include_str!("scripts/append.lua"),
+                    Some(partition),
+                    &["stream", &producer],
+                );
+                command.arg(remember.unwrap_or_default().as_millis() as u64);
+                command
+            });
+            command.arg(sequence).arg(message);
+        }
+        commands
+            .values()
+            .try_for_each(|command| self.query(command))
+    }
+
+    /// Passes a partition's committed outputs on, and takes them out of its outbox.
+    pub fn relay(&mut self, partition: u32, outputs: &Messages) -> Result<(), Error> {
+        // The colon keeps this name apart from those that users can give.
+        self.append(&format!("partition:{partition}"), None, outputs)?;
+        self.query(
+            cmd("XTRIM")
+                .arg(self.key(Some(partition), "outbox"))
+                .arg("MINID")
+                .arg(outputs.last_sequence() + 1),
+        )
+    }
+
+    /// The first outputs that are still in a partition's outbox.
+    pub fn outbox(&mut self, partition: u32) -> Result<Messages, Error> {
+        type Entry = (String, (String, u32, String, Vec<u8>));
+        let entries: Vec<Value> = self.query(
+            cmd("XRANGE")
+                .arg(self.key(Some(partition), "outbox"))
+                .arg(&["-", "+", "COUNT"])
+                .arg(PAGE),
+        )?;
+        let mut messages = Messages::default();
+        for entry in entries {
+            let (id, (_, target, _, message)): Entry =
+                redis::from_redis_value(entry).map_err(|_| damaged("an output"))?;
+            if messages.is_empty() {
+                messages.before = EntryId::parse(id.as_bytes())?.0.saturating_sub(1);
+            }
+            messages.push_encoded(target, &message);
+        }
+        Ok(messages)
+    }
+
+    /// Waits a moment for entries after `offset`.
+    pub fn read(&mut self, partition: u32, offset: EntryId) -> Result<Page, Error> {
+        let block = BLOCK.min(self.server.options.lease / 5).as_millis() as u64;
+        let mut command = cmd("XREAD");
+        command
+            .arg("COUNT")
+            .arg(PAGE)
+            .arg("BLOCK")
+            .arg(block)
+            .arg("STREAMS")
+            .arg(self.key(Some(partition), "stream"))
+            .arg(offset.to_string());
+        let (answer, mut page) = (self.query(&command)?, Page::default());
+        // The two versions of the protocol wrap a stream's entries differently.
+        let entries = match &answer {
+            Value::Array(streams) => streams
+                .first()
+                .and_then(|stream| stream.as_sequence()?.get(1)),
+            Value::Map(streams) => streams.first().map(|(_, entries)| entries),
+            _ => None,
+        };
+        for entry in entries.and_then(Value::as_sequence).unwrap_or_default() {
+            let Some([Value::BulkString(id), Value::Array(fields)]) = entry.as_sequence() else {
+                return Err(damaged("an entry"));
+            };
+            let start = page.bytes.len();
+            let is_message = match &fields[..] {
+                [Value::BulkString(name), Value::BulkString(message)] if name == b"m" => {
+                    page.bytes.extend_from_slice(message);
+                    true
+                }
+                _ => {
+                    let texts = fields.iter().map(|field| {
+                        if let Value::BulkString(text) = field {
+                            &text[..]
+                        } else {
+                            &[]
+                        }
+                    });
+                    crate::topology::record::put(&texts.collect::<Vec<_>>(), &mut page.bytes)
+                        .map_err(|_| damaged("an entry"))?;
+                    false
+                }
+            };
+            page.entries
+                .push((EntryId::parse(id)?, start..page.bytes.len(), is_message));
+        }
+        Ok(page)
+    }
+
+    /// Some of a partition's ids and records, and the next cursor, or 0. An entity may come twice.
+    pub fn scan(&mut self, partition: u32, cursor: u64) -> Result<(u64, Vec<Entity>), Error> {
+        self.query(
+            cmd("HSCAN")
+                .arg(self.key(Some(partition), "state"))
+                .arg(cursor)
+                .arg("COUNT")
+                .arg(PAGE),
+        )
+    }
+
+    pub fn status(&mut self, partition: u32) -> Result<PartitionStatus, Error> {
+        let command = self.script(
+            include_str!("scripts/status.lua"),
+            Some(partition),
+            &["lease", "progress", "stream", "outbox"],
+        );
+        let (backlog, offset, worker) = self.query(&command)?;
+        Ok(PartitionStatus {
+            backlog,
+            offset,
+            worker,
+        })
+    }
+
+    /// Whether there has been a moment with no message left. One pass could miss a message that moves
+    /// from a partition ahead of it to one behind it. Two that agree cannot.
+    pub fn is_consumed(&mut self) -> Result<bool, Error> {
+        let (partitions, mut offsets) = (self.server.options.partitions, Vec::new());
+        for partition in (0..partitions).chain(0..partitions) {
+            let status = self.status(partition)?;
+            if status.backlog > 0 {
+                return Ok(false);
+            }
+            offsets.push(status.offset);
+        }
+        Ok(offsets[..partitions as usize] == offsets[partitions as usize..])
+    }
+}

@@ -1,0 +1,14 @@
+//! Keyed topologies, through the public API.
+#![cfg(feature = "topology")]
+
+mod bus;
+mod channels;
+mod expiry;
+mod failures;
+mod memory;
+mod model;
+mod operators;
+mod queued;
+mod sharded;
+mod support;
+mod word_count;

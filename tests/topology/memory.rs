@@ -1,0 +1,129 @@
+//! What a topology allocates, counted on the test's own thread.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use rondel::sleep;
+use rondel::topology::{Bus, Key};
+
+use crate::support::{ms, simulate};
+
+thread_local! {
+    static BYTES: Cell<isize> = const { Cell::new(0) };
+    static CALLS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+#[allow(unsafe_code)]
+// SAFETY: both methods pass their arguments to `System` unchanged, and counting does not allocate.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        BYTES.set(BYTES.get() + layout.size() as isize);
+        CALLS.set(CALLS.get() + 1);
+        // SAFETY: the caller's promises are those that `System` needs.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        BYTES.set(BYTES.get() - layout.size() as isize);
+        // SAFETY: as above.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[test]
+fn publishing_to_an_existing_entity_allocates_nothing() {
+    simulate(async {
+        let bus = Bus::<str, u64>::new();
+        bus.matching(|key| key != "out")
+            .slide(4)
+            .map(|window| window.iter().sum())
+            .publish("out");
+        bus.matching(|_| true)
+            .expire_after(ms(1000))
+            .max_entities(9)
+            .scan(0, |sum, n| *sum += n)
+            .consume(drop);
+        let (queue, parts) = (bus.queued(4), Bus::<Key, u64>::new());
+        parts.matching(|_| true).consume(drop);
+        let round = async || {
+            for n in 0..100 {
+                bus.publish("inline", n);
+                queue.publish("queued", n).await.unwrap();
+                parts.publish(&["source", "first"].into(), n);
+            }
+        };
+        round().await;
+        let before = CALLS.get();
+        round().await;
+        assert_eq!(CALLS.get(), before);
+    });
+}
+
+#[test]
+fn an_entity_with_eight_bytes_of_state_costs_under_a_hundred() {
+    let (bus, before) = (Bus::<u64, u64>::new(), BYTES.get());
+    bus.matching(|_| true)
+        .scan(0, |sum, n| *sum += n)
+        .consume(drop);
+    for key in 1..=40_000 {
+        bus.publish(&key, 1);
+        assert!(
+            key < 100 || (BYTES.get() - before) as u64 <= key * (100 + 8),
+            "at {key} entities"
+        );
+    }
+}
+
+#[test]
+fn memory_follows_the_live_keys() {
+    simulate(async {
+        let (bus, before) = (Bus::<u32, u32>::new(), BYTES.get());
+        bus.matching(|key| key % 4 == 0)
+            .expire_after(ms(10))
+            .scan(0, |sum, n| *sum += n)
+            .consume(drop);
+        bus.matching(|key| key % 8 == 0)
+            .max_entities(10)
+            .consume(drop);
+        let mut peak = 0;
+        for key in 0..1_000_000 {
+            bus.publish(&key, 1);
+            if key % 1000 == 0 {
+                sleep(ms(1)).await;
+                peak = peak.max(BYTES.get() - before);
+            }
+        }
+        assert!(peak < 1 << 20, "{peak} bytes for 2,500 live entities");
+    });
+}
+
+#[test]
+fn memory_comes_back_after_a_burst_and_after_the_bus() {
+    simulate(async {
+        sleep(ms(1)).await;
+        let before = BYTES.get();
+        let bus = Bus::<u32, u32>::new();
+        let publisher = bus.publisher();
+        bus.matching(|&key| key > 0)
+            .expire_after(ms(10))
+            .fold(0, |sum, n| *sum += n)
+            .consume(move |n| publisher.publish(&0, n));
+        (1..50_000).for_each(|key| bus.publish(&key, 1));
+        let peak = BYTES.get() - before;
+        sleep(ms(20)).await;
+        assert!(BYTES.get() - before < peak / 100);
+        let alive = std::rc::Rc::new(());
+        let held = (alive.clone(), bus.publisher());
+        bus.on(&0).consume(move |n| {
+            let (_alive, publisher) = &held;
+            publisher.publish(&1, n);
+        });
+        drop(bus);
+        assert_eq!(std::rc::Rc::strong_count(&alive), 1);
+    });
+}
