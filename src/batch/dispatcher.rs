@@ -1,11 +1,11 @@
 //! Batches of values, answered by position.
 
 use std::fmt;
+use std::iter;
+use std::panic::Location;
 use std::rc::Rc;
 
-use smallvec::SmallVec;
-
-use super::schedule::{Flush, Job, Owner, share};
+use super::schedule::{Flush, Owner, Ticket, fail_all};
 use crate::promise::{Error, Promise, Resolver, catch_panic};
 use crate::task::JoinError;
 
@@ -33,7 +33,8 @@ use crate::task::JoinError;
 /// ```
 pub struct BatchDispatcher<V: 'static, R: 'static, E: 'static>(Rc<Owner<Call<V, R, E>>>);
 
-type Call<V, R, E> = (V, Resolver<R, E>);
+/// The value is taken out when its batch starts.
+type Call<V, R, E> = (Option<V>, Resolver<R, E>);
 
 impl<V, R, E: Clone> BatchDispatcher<V, R, E> {
     /// A dispatcher on the current executor, with [`Flush::InOrder`] and no limits.
@@ -66,26 +67,30 @@ impl<V, R, E: Clone> BatchDispatcher<V, R, E> {
         A: 'static,
     {
         let dispatch = Rc::new(dispatch);
-        let run = move |mut job: Job<Call<V, R, E>>| {
+        let run = move |mut ticket: Ticket<Call<V, R, E>>| {
             let dispatch = dispatch.clone();
             async move {
-                let (values, callers): (Vec<V>, SmallVec<[_; 2]>) =
-                    job.begin(|calls| calls.unzip());
-                let error = match catch_panic(job.site(), async { dispatch(values).await }).await {
-                    Ok(answers) if answers.len() == callers.len() => {
-                        let pairs = callers.into_iter().zip(answers);
-                        return pairs.for_each(|(caller, answer)| caller.settle(outcome(answer)));
+                if ticket.is_early() && !ticket.wait().await {
+                    return;
+                }
+                let mut calls = ticket.take();
+                let answers = catch_panic(ticket.site(), async {
+                    let mut values = Vec::with_capacity(calls.len());
+                    values.extend(calls.iter_mut().filter_map(|(value, _)| value.take()));
+                    dispatch(values).await
+                });
+                let error = match answers.await {
+                    Ok(answers) if answers.len() == calls.len() => {
+                        let callers = iter::from_fn(|| calls.pop_front());
+                        for (answer, (_, caller)) in answers.into_iter().zip(callers) {
+                            caller.settle(outcome(answer));
+                        }
+                        return ticket.recycle(calls);
                     }
-                    Ok(answers) => {
-                        let (results, values) = (answers.len(), callers.len());
-                        let message = format!(
-                            "a batch function must return one result for each value, but returned {results} for {values}"
-                        );
-                        Error::from_join_error(JoinError::from_message(message).at(job.site()))
-                    }
+                    Ok(answers) => miscounted(answers.len(), calls.len(), ticket.site()),
                     Err(error) => error,
                 };
-                share(callers, error, Err);
+                fail_all(calls.into_iter().map(|(_, caller)| caller), error);
             }
         };
         Self(Rc::new(Owner::new("batch dispatcher", Flush::InOrder, run)))
@@ -129,7 +134,7 @@ impl<V, R, E: Clone> BatchDispatcher<V, R, E> {
     #[track_caller]
     pub fn add(&self, value: V) -> Promise<R, E> {
         let (resolver, promise) = self.0.pending();
-        self.0.push((value, resolver));
+        self.0.push((Some(value), resolver));
         promise
     }
 
@@ -137,6 +142,14 @@ impl<V, R, E: Clone> BatchDispatcher<V, R, E> {
     pub fn flush(&self) {
         self.0.flush();
     }
+}
+
+#[cold]
+fn miscounted<E>(results: usize, values: usize, site: &'static Location<'static>) -> Error<E> {
+    let message = format!(
+        "a batch function must return one result for each value, but returned {results} for {values}"
+    );
+    Error::from_join_error(JoinError::from_message(message).at(site))
 }
 
 impl<V, R, E> Clone for BatchDispatcher<V, R, E> {

@@ -2,20 +2,19 @@
 
 use std::borrow::Borrow;
 use std::cell::RefCell;
-use std::collections::{HashMap, hash_map};
+use std::collections::{HashMap, VecDeque, hash_map};
 use std::fmt;
 use std::hash::Hash;
 use std::panic::Location;
 use std::rc::{Rc, Weak};
 
-use smallvec::{SmallVec, smallvec};
-
 use super::cache::Cache;
-use super::schedule::{Flush, Job, Owner, RETAINED, share};
+use super::schedule::{Flush, Owner, RETAINED, Ticket, fail_all};
 use crate::promise::{self, Error, Promise, Resolver, catch_panic};
 
-/// Up to this many waiting keys are compared one by one, which is quicker than hashing them.
-const SCANNED: usize = 8;
+/// Up to this many waiting keys are compared one by one, which costs less than cloning and
+/// hashing them.
+const SCANNED: usize = 32;
 
 /// Gathers keys from many callers, and looks them up with one call. Clones share it, settings and
 /// cache included, and dropping the last sends what it holds.
@@ -40,11 +39,31 @@ const SCANNED: usize = 8;
 pub struct Loader<K: 'static, V: 'static, E: 'static>(Rc<Shared<K, V, E>>);
 
 struct Shared<K: 'static, V: 'static, E: 'static> {
-    schedule: Owner<(K, Callers<V, E>)>,
+    schedule: Owner<Request<K, V, E>>,
     known: Rc<Known<K, V, E>>,
 }
 
-type Callers<V, E> = SmallVec<[Resolver<Option<V>, E>; 1]>;
+/// A key, and those who have asked for it.
+struct Request<K, V, E> {
+    key: K,
+    /// Kept apart from the others so that a lone caller costs no allocation and no clone.
+    last: Resolver<Option<V>, E>,
+    earlier: Vec<Resolver<Option<V>, E>>,
+}
+
+impl<K, V: Clone, E> Request<K, V, E> {
+    fn join(&mut self, caller: Resolver<Option<V>, E>) {
+        self.earlier.push(std::mem::replace(&mut self.last, caller));
+    }
+
+    #[inline]
+    fn answer(self, value: Option<V>) {
+        for caller in self.earlier {
+            caller.resolve(value.clone());
+        }
+        self.last.resolve(value);
+    }
+}
 
 /// Where to find a key.
 struct Known<K, V, E> {
@@ -61,7 +80,7 @@ struct Memory<K, V, E> {
 }
 
 /// The callers that ask for a key while its batch runs.
-type Latecomers<V, E> = RefCell<Callers<V, E>>;
+type Latecomers<V, E> = RefCell<Vec<Resolver<Option<V>, E>>>;
 
 impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Loader<K, V, E> {
     /// A loader on the current executor, with [`Flush::Idle`], no limits and no cache.
@@ -78,15 +97,25 @@ impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Loader<K, V, E> {
             memory: RefCell::new(None),
         });
         let context = Rc::new((known.clone(), fetch));
-        let run = move |mut job: Job<(K, Callers<V, E>)>| {
+        let run = move |mut ticket: Ticket<Request<K, V, E>>| {
             let context = context.clone();
             async move {
-                let (known, fetch) = &*context;
-                let batch: SmallVec<[_; 1]> = job.begin(|calls| calls.collect());
-                let keys = Vec::from_iter(batch.iter().map(|(key, _)| key.clone()));
-                let latecomers = known.depart(&keys, job.others_wait());
-                let answers = catch_panic(job.site(), async { fetch(keys).await }).await;
-                known.arrive(batch, latecomers, answers);
+                if ticket.is_early() && !ticket.wait().await {
+                    return;
+                }
+                let mut batch = ticket.take();
+                let latecomers = context.0.depart(&batch, ticket.others_wait());
+                let answers = catch_panic(ticket.site(), async {
+                    context.1(batch.iter().map(|request| request.key.clone()).collect()).await
+                });
+                let answers = answers.await;
+                if !latecomers.is_empty() {
+                    context
+                        .0
+                        .arrive(&mut batch, latecomers, answers.as_ref().ok());
+                }
+                answer(&mut batch, answers);
+                ticket.recycle(batch);
             }
         };
         let schedule = Owner::new("loader", Flush::Idle, run);
@@ -153,10 +182,15 @@ impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Loader<K, V, E> {
         let (mut waiting, departed) = self.0.schedule.waiting();
         let mut numbers = self.0.known.numbers.borrow_mut();
         let position = if numbers.is_empty() && waiting.len() < SCANNED {
-            waiting.iter().position(|(other, _)| *other == key)
+            waiting.iter().position(|request| request.key == key)
         } else {
             if numbers.is_empty() {
-                numbers.extend(waiting.iter().map(|(key, _)| key.clone()).zip(departed..));
+                numbers.extend(
+                    waiting
+                        .iter()
+                        .map(|request| request.key.clone())
+                        .zip(departed..),
+                );
             }
             match numbers.entry(key.clone()) {
                 hash_map::Entry::Occupied(number) if *number.get() >= departed => {
@@ -170,10 +204,14 @@ impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Loader<K, V, E> {
             }
         };
         if let Some(position) = position {
-            return waiting[position].1.push(resolver);
+            return waiting[position].join(resolver);
         }
         drop((waiting, numbers));
-        self.0.schedule.push((key, smallvec![resolver]));
+        self.0.schedule.push(Request {
+            key,
+            last: resolver,
+            earlier: Vec::new(),
+        });
     }
 
     /// Asks for each of `keys`, and gives their answers in that order, or the first failure among them.
@@ -273,17 +311,24 @@ impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Known<K, V, E> {
         None
     }
 
-    /// Notes that `keys` have started. With a cache, gives a list of latecomers for each.
-    fn depart(&self, keys: &[K], others_wait: bool) -> Vec<Rc<Latecomers<V, E>>> {
+    /// Notes that a batch has started. With a cache, gives a list of latecomers for each key.
+    #[inline]
+    fn depart(
+        &self,
+        batch: &VecDeque<Request<K, V, E>>,
+        others_wait: bool,
+    ) -> Vec<Rc<Latecomers<V, E>>> {
+        let keys = batch.iter().map(|request| &request.key);
         let mut numbers = self.numbers.borrow_mut();
-        if !others_wait {
-            numbers.clear();
-        } else if !numbers.is_empty() {
-            keys.iter().for_each(|key| _ = numbers.remove(key));
+        if !numbers.is_empty() {
+            match others_wait {
+                true => keys.clone().for_each(|key| _ = numbers.remove(key)),
+                false => numbers.clear(),
+            }
+            trim(&mut numbers);
         }
-        trim(&mut numbers);
         let watch = |memory: &mut Memory<K, V, E>| {
-            Vec::from_iter(keys.iter().map(|key| {
+            Vec::from_iter(keys.map(|key| {
                 let latecomers = Rc::default();
                 memory
                     .in_flight
@@ -294,38 +339,55 @@ impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Known<K, V, E> {
         self.with_memory(watch).unwrap_or_default()
     }
 
-    /// Caches the answers of a batch, and gives them to its callers.
+    /// Caches the answers of a batch, unless it failed, and adds the latecomers to its callers.
     fn arrive(
         &self,
-        mut batch: SmallVec<[(K, Callers<V, E>); 1]>,
+        batch: &mut VecDeque<Request<K, V, E>>,
         latecomers: Vec<Rc<Latecomers<V, E>>>,
-        answers: Result<HashMap<K, V>, Error<E>>,
+        answers: Option<&HashMap<K, V>>,
     ) {
-        for ((key, callers), latecomers) in batch.iter_mut().zip(latecomers) {
+        for (request, latecomers) in batch.iter_mut().zip(latecomers) {
             let _displaced = self.with_memory(|memory| {
                 // The map holds the only weak pointer, until the key is cleared or primed.
                 if Rc::weak_count(&latecomers) == 0 {
                     return None;
                 }
-                let (key, _) = memory.in_flight.remove_entry(key)?;
+                let (key, _) = memory.in_flight.remove_entry(&request.key)?;
                 trim(&mut memory.in_flight);
-                let answer = answers.as_ref().ok()?.get(&key).cloned();
+                let answer = answers?.get(&key).cloned();
                 memory.cache.insert(key, answer)
             });
-            callers.extend(latecomers.take());
+            latecomers
+                .take()
+                .into_iter()
+                .for_each(|caller| request.join(caller));
         }
-        match answers {
-            Ok(mut answers) => {
-                for (key, callers) in batch {
-                    share(callers, answers.remove(&key), Ok);
-                }
-            }
-            Err(error) => share(
-                batch.into_iter().flat_map(|(_, callers)| callers),
-                error,
-                Err,
-            ),
+    }
+}
+
+/// Empties `batch`, answering its callers in order.
+#[inline]
+fn answer<K: Hash + Eq, V: Clone, E: Clone>(
+    batch: &mut VecDeque<Request<K, V, E>>,
+    answers: Result<HashMap<K, V>, Error<E>>,
+) {
+    let mut answers = match answers {
+        Ok(answers) => answers,
+        Err(error) => {
+            let callers =
+                |request: Request<K, V, E>| request.earlier.into_iter().chain([request.last]);
+            return fail_all(batch.drain(..).flat_map(callers), error);
         }
+    };
+    // The map is taken apart anyway for the last key, which then needs no hashing.
+    let last = batch.pop_back();
+    while let Some(request) = batch.pop_front() {
+        let value = answers.remove(&request.key);
+        request.answer(value);
+    }
+    if let Some(request) = last {
+        let entry = answers.into_iter().find(|(key, _)| *key == request.key);
+        request.answer(entry.map(|(_, value)| value));
     }
 }
 

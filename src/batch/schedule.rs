@@ -4,8 +4,9 @@
 //! once, which earns it one job. A job takes whichever batch is oldest, so batches start in order.
 
 use std::cell::{Cell, RefCell, RefMut};
-use std::collections::{VecDeque, vec_deque};
+use std::collections::VecDeque;
 use std::fmt;
+use std::mem;
 use std::ops::Deref;
 use std::panic::Location;
 use std::rc::Rc;
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use crate::promise::{self, Promise, Resolver};
 use crate::task::{self, Spawner, Task};
-use crate::time::sleep_until;
+use crate::time::{Instant, sleep_until};
 
 /// Collections give back what they hold beyond this many entries when they empty.
 pub(super) const RETAINED: usize = 2048;
@@ -35,6 +36,8 @@ pub enum Flush {
 
 pub(super) struct Schedule<T: 'static> {
     items: RefCell<VecDeque<T>>,
+    /// The emptied storage of a finished batch.
+    spare: Cell<VecDeque<T>>,
     /// How many items have left the queue.
     departed: Cell<u64>,
     /// The sizes of the batches that take no more items.
@@ -44,16 +47,16 @@ pub(super) struct Schedule<T: 'static> {
     open_is_released: Cell<bool>,
     /// Tells the open batch from those before it.
     open_number: Cell<u64>,
-    /// The coroutine that will release the open batch.
+    /// The job that will release the open batch.
     alarm: Cell<Option<Task>>,
-    /// Jobs that have been spawned and have not ended.
+    /// Jobs that have been given a batch, or the right to one, and have not ended.
     in_flight: Cell<usize>,
     /// Released batches that wait for a job to end.
     held_back: Cell<usize>,
     when: Cell<Flush>,
     max_batch: Cell<usize>,
     max_in_flight: Cell<usize>,
-    spawn_job: Box<dyn Fn(Job<T>)>,
+    spawn_job: Box<dyn Fn(Ticket<T>) -> Task>,
     pub spawner: Spawner,
     site: &'static Location<'static>,
 }
@@ -66,7 +69,7 @@ impl<T> Owner<T> {
     pub fn new<F: Future<Output = ()> + 'static>(
         name: &'static str,
         when: Flush,
-        run: impl Fn(Job<T>) -> F + 'static,
+        run: impl Fn(Ticket<T>) -> F + 'static,
     ) -> Self {
         let site = Location::caller();
         let Some(spawner) = task::try_spawner() else {
@@ -76,6 +79,7 @@ impl<T> Owner<T> {
         };
         Owner(Rc::new(Schedule {
             items: RefCell::default(),
+            spare: Cell::default(),
             departed: Cell::new(0),
             sealed: RefCell::default(),
             open: Cell::new(0),
@@ -88,7 +92,7 @@ impl<T> Owner<T> {
             max_batch: Cell::new(usize::MAX),
             max_in_flight: Cell::new(usize::MAX),
             spawner: spawner.clone(),
-            spawn_job: Box::new(move |job| drop(spawner.spawn_at(site, name, run(job)))),
+            spawn_job: Box::new(move |ticket| spawner.spawn_at(site, name, run(ticket)).task()),
             site,
         }))
     }
@@ -165,23 +169,24 @@ impl<T> Schedule<T> {
     fn begin_batch(self: &Rc<Self>) {
         match self.when.get() {
             Flush::InOrder => self.release_open(),
-            Flush::Idle => self.release_after(task::idle()),
+            Flush::Idle => self.set_alarm(Turn::Idle(self.open_number.get())),
             // The caller may be host code, or run on another clock.
             Flush::After(delay) => match self.spawner.now() {
-                Some(now) => self.release_after(sleep_until(now + delay)),
+                Some(now) => self.set_alarm(Turn::At(self.open_number.get(), now + delay)),
                 None => self.release_open(),
             },
             Flush::Manual => {}
         }
     }
 
-    fn release_after(self: &Rc<Self>, wait: impl Future<Output = ()> + 'static) {
-        let alarm = Alarm(self.clone(), self.open_number.get());
-        let handle = self.spawner.spawn_at(self.site, "batch flush", async move {
-            let _alarm = alarm;
-            wait.await;
-        });
-        self.alarm.set(Some(handle.task()));
+    fn set_alarm(self: &Rc<Self>, turn: Turn) {
+        self.alarm.set(Some(self.spawn(turn)));
+    }
+
+    #[inline]
+    fn spawn(self: &Rc<Self>, turn: Turn) -> Task {
+        let schedule = self.clone();
+        (self.spawn_job)(Ticket { schedule, turn })
     }
 
     /// Seals the open batch, and releases it.
@@ -214,38 +219,40 @@ impl<T> Schedule<T> {
         self.spawn_jobs();
     }
 
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.in_flight.get() < self.max_in_flight.get()
+    }
+
+    #[inline]
     fn spawn_jobs(self: &Rc<Self>) {
-        while self.held_back.get() > 0 && self.in_flight.get() < self.max_in_flight.get() {
+        while self.held_back.get() > 0 && self.has_room() {
             self.held_back.update(|count| count - 1);
             if self.spawner.is_closed() {
-                self.abandon_oldest();
-                continue;
+                self.take_oldest();
+            } else {
+                self.in_flight.update(|count| count + 1);
+                self.spawn(Turn::Now);
             }
-            self.in_flight.update(|count| count + 1);
-            (self.spawn_job)(Job {
-                schedule: self.clone(),
-                has_begun: false,
-            });
         }
     }
 
     #[inline]
-    fn take_oldest<B>(&self, collect: impl FnOnce(vec_deque::Drain<'_, T>) -> B) -> B {
+    fn take_oldest(&self) -> VecDeque<T> {
         let (mut items, mut sealed) = (self.items.borrow_mut(), self.sealed.borrow_mut());
         let size = sealed.pop_front().unwrap_or_else(|| self.close_open());
         self.departed.update(|count| count + size as u64);
-        let batch = collect(items.drain(..size));
+        let mut batch = self.spare.take();
+        if size == items.len() && items.capacity() <= RETAINED {
+            return mem::replace(&mut items, batch);
+        }
+        batch.extend(items.drain(..size));
         if items.capacity() > RETAINED.max(8 * items.len()) {
             let room = RETAINED.max(2 * items.len());
             items.shrink_to(room);
             sealed.shrink_to(room);
         }
         batch
-    }
-
-    #[cold]
-    fn abandon_oldest(&self) {
-        drop(self.take_oldest(|items| Vec::from_iter(items)));
     }
 
     pub fn debug(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -257,65 +264,106 @@ impl<T> Schedule<T> {
     }
 }
 
-/// Releases the open batch with this number when its coroutine ends, however that happens.
-struct Alarm<T: 'static>(Rc<Schedule<T>>, u64);
-
-impl<T> Drop for Alarm<T> {
-    fn drop(&mut self) {
-        if self.0.open_number.get() == self.1 {
-            self.0.release_open();
-        }
-    }
-}
-
-/// The right to run one batch. It counts as in flight until it is dropped.
-pub(super) struct Job<T: 'static> {
+/// What a job is spawned with: its claim on a batch. It counts as in flight from its turn until it
+/// is dropped, and however it is dropped, no caller is left waiting.
+pub(super) struct Ticket<T: 'static> {
     schedule: Rc<Schedule<T>>,
-    has_begun: bool,
+    turn: Turn,
 }
 
-impl<T> Job<T> {
-    /// Takes the oldest batch. `collect` must only move the items.
+#[derive(Clone, Copy)]
+enum Turn {
+    /// When the executor is idle, if the batch with this number is still open.
+    Idle(u64),
+    /// At this time, if the batch with this number is still open.
+    At(u64, Instant),
+    Now,
+    Taken,
+}
+
+impl<T> Ticket<T> {
+    /// Whether [`wait`](Self::wait) must come before [`take`](Self::take).
     #[inline]
-    pub fn begin<B>(&mut self, collect: impl FnOnce(vec_deque::Drain<'_, T>) -> B) -> B {
-        self.has_begun = true;
-        self.schedule.take_oldest(collect)
+    pub fn is_early(&self) -> bool {
+        !matches!(self.turn, Turn::Now)
+    }
+
+    /// Waits for the job's turn. False if it gets none, and must end.
+    pub async fn wait(&mut self) -> bool {
+        match self.turn {
+            Turn::At(_, deadline) => sleep_until(deadline).await,
+            _ => task::idle().await,
+        }
+        let schedule = &self.schedule;
+        if !self.is_for_open_batch() || !schedule.has_room() {
+            return false;
+        }
+        schedule.open_is_released.set(true);
+        schedule.in_flight.update(|count| count + 1);
+        self.turn = Turn::Now;
+        true
+    }
+
+    #[inline]
+    fn is_for_open_batch(&self) -> bool {
+        let open = self.schedule.open_number.get();
+        matches!(self.turn, Turn::Idle(number) | Turn::At(number, _) if number == open)
+    }
+
+    /// Takes the oldest batch.
+    #[inline]
+    pub fn take(&mut self) -> VecDeque<T> {
+        self.turn = Turn::Taken;
+        self.schedule.take_oldest()
+    }
+
+    /// Keeps the storage of a batch that has been emptied.
+    #[inline]
+    pub fn recycle(&self, batch: VecDeque<T>) {
+        if batch.is_empty() && batch.capacity() <= RETAINED {
+            self.schedule.spare.set(batch);
+        }
     }
 
     /// Whether any item has not started.
+    #[inline]
     pub fn others_wait(&self) -> bool {
         !self.schedule.items.borrow().is_empty()
     }
 
     /// Where the dispatcher was made.
+    #[inline]
     pub fn site(&self) -> &'static Location<'static> {
         self.schedule.site
     }
 }
 
-impl<T> Drop for Job<T> {
+impl<T> Drop for Ticket<T> {
+    #[inline]
     fn drop(&mut self) {
-        if !self.has_begun {
-            self.schedule.abandon_oldest();
-        }
+        let _abandoned = match self.turn {
+            Turn::Taken => None,
+            Turn::Now => Some(self.take()),
+            _ if self.is_for_open_batch() => return self.schedule.release_open(),
+            _ => return,
+        };
         self.schedule.in_flight.update(|count| count - 1);
         self.schedule.spawn_jobs();
     }
 }
 
-/// Settles each resolver with its own copy of `shared`. The last gets the original, so a lone
-/// caller costs no clone, and no copy of a panic stays behind to count as seen.
-#[inline]
-pub(super) fn share<S: Clone, R, E>(
-    resolvers: impl IntoIterator<Item = Resolver<R, E>>,
-    shared: S,
-    outcome: impl Fn(S) -> Result<R, promise::Error<E>>,
+/// Fails each resolver. The last gets the original, so that no copy of a panic stays behind to
+/// count as seen.
+#[cold]
+pub(super) fn fail_all<R, E: Clone>(
+    resolvers: impl Iterator<Item = Resolver<R, E>>,
+    error: promise::Error<E>,
 ) {
-    let last = resolvers.into_iter().reduce(|resolver, next| {
-        resolver.settle(outcome(shared.clone()));
+    let last = resolvers.reduce(|resolver, next| {
+        resolver.settle(Err(error.clone()));
         next
     });
     if let Some(resolver) = last {
-        resolver.settle(outcome(shared));
+        resolver.settle(Err(error));
     }
 }

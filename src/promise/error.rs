@@ -114,12 +114,9 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
     }
 }
 
-/// A rejection is transparent: it has the message and the source of its `E`.
-impl<E: std::error::Error> std::error::Error for Error<E> {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.rejection()?.source()
-    }
-}
+/// `E` need not be an error itself, so `String` and `Rc<io::Error>` will do. A rejection has the
+/// message of its `E`, and [`rejection`](Error::rejection) leads to the rest.
+impl<E: fmt::Debug + fmt::Display> std::error::Error for Error<E> {}
 
 /// The message and place of a panic in a callback.
 ///

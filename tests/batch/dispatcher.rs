@@ -149,14 +149,17 @@ fn after_counts_from_an_add_by_host_code() {
 
 #[test]
 fn manual_and_the_longest_delay_wait_for_flush_and_leave_no_coroutine() {
-    for when in [Flush::Manual, Flush::After(Duration::MAX)] {
+    for (when, reason) in [
+        (Flush::Manual, "flush()"),
+        (Flush::After(Duration::MAX), "never fires"),
+    ] {
         let executor = Executor::with_clock(Clock::Virtual);
         let (dispatcher, batches) = executor.enter(|| times_ten(Duration::ZERO));
         let dispatcher = dispatcher.flush_when(when);
         dispatcher.flush();
         let mut answer = dispatcher.add(1);
         let report = executor.try_block_on(&mut answer).unwrap_err().to_string();
-        assert!(report.contains("flush"), "{report}");
+        assert!(report.contains(reason), "{report}");
         dispatcher.flush();
         assert_eq!(executor.block_on(answer), Ok(10));
         assert_eq!((batches.take(), executor.live_tasks()), (vec![vec![1]], 0));

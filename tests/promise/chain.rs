@@ -226,4 +226,6 @@ fn errors_convert_to_boxed_errors_and_keep_their_message() {
     let cause = "x".parse::<i32>().unwrap_err();
     let boxed: Box<dyn std::error::Error + Send + Sync> = Error::Rejected(cause.clone()).into();
     assert_eq!(boxed.to_string(), cause.to_string());
+    let shared: Box<dyn std::error::Error> = Error::Rejected(std::rc::Rc::new(cause)).into();
+    assert_eq!(shared.to_string(), boxed.to_string());
 }

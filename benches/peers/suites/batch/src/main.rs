@@ -82,7 +82,7 @@ fn main() -> ExitCode {
         );
     }
     let lone = Rounds {
-        calls: 20,
+        calls: 50,
         batch: 1,
     };
     workloads.push(

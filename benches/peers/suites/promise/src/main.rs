@@ -133,7 +133,8 @@ fn main() -> ExitCode {
             ITEMS * (ITEMS - 1) / 2,
         )
         .floor(Floor::Fastest(5.0))
-        .floor(Floor::Against("bare channel", 1.0 / 1.5))
+        // At most 1.5 times its cost.
+        .floor(Floor::Against("bare channel", 0.667))
         .rondel("plain consumer", move || {
             on_rondel(plain_consumer(capacity))
         })
