@@ -70,6 +70,8 @@ pub mod batch;
 #[cfg(all(feature = "net", unix))]
 pub mod net;
 pub mod stage;
+#[cfg(feature = "topology")]
+pub mod topology;
 
 pub use executor::{Builder, Clock, Deadlock, Dump, Executor, Next, Remote, Tick, block_on};
 pub use sync::Event;
