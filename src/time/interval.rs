@@ -1,6 +1,7 @@
 //! A timer that repeats.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -46,6 +47,8 @@ pub fn interval_at(start: Instant, period: Duration) -> Interval {
 /// With the `futures` feature it is a `Stream` of the ticks.
 pub struct Interval {
     grid: Grid,
+    /// The `futures` feature must not change whether this is `Send`.
+    _local: PhantomData<*const ()>,
     #[cfg(feature = "futures")]
     stream_node: Option<Pin<Box<Node>>>,
 }
@@ -96,6 +99,7 @@ impl Interval {
                 period,
                 catch_up: false,
             },
+            _local: PhantomData,
             #[cfg(feature = "futures")]
             stream_node: None,
         }
@@ -140,7 +144,9 @@ impl futures_core::Stream for Interval {
     type Item = Instant;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Instant>> {
-        let Interval { grid, stream_node } = self.get_mut();
+        let Interval {
+            grid, stream_node, ..
+        } = self.get_mut();
         let node = stream_node.get_or_insert_with(Pin::default).as_ref();
         crate::kernel::budget::metered(cx, |cx| grid.poll(node, cx)).map(Some)
     }
