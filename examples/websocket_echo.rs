@@ -25,6 +25,7 @@ async fn echo(stream: TcpStream) -> Result<(), Box<dyn Error + Send + Sync>> {
     Ok(())
 }
 
+/// Echoes the messages of each client that connects.
 pub async fn serve(listener: TcpListener) -> Result<(), Box<dyn Error>> {
     let server = listener.incoming().stream_concurrent(
         10_000,

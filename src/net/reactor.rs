@@ -165,6 +165,10 @@ impl Reactor {
                 ready.note_irregular();
             }
             ready.lane(direction).fire();
+            // An error is reported once, so a call in the other direction can take it away.
+            if event.is_error() {
+                ready.lane(direction).doubt();
+            }
         }
     }
 }

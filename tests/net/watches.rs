@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 
 use futures_util::poll;
-use rondel::net::{Fd, UnixDatagram, UnixStream};
+use rondel::net::{Fd, UdpSocket, UnixDatagram, UnixStream};
 use rondel::{Clock, Executor, channel, join, spawn, time, wait_all, wait_any};
 
 use crate::support::{PATIENCE, fill, listener, ms, run, tcp_pair};
@@ -226,4 +226,93 @@ fn a_waker_that_panics_costs_no_other_socket_its_event() {
     assert!(catch_unwind(AssertUnwindSafe(|| executor.tick())).is_err());
     executor.tick();
     assert!(reader.is_finished());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_error_that_a_send_has_taken_leaves_nothing_to_read() {
+    run(async {
+        // A socket that is connected elsewhere keeps its port, and refuses others' datagrams.
+        let (socket, deaf) = (
+            UdpSocket::bind("127.0.0.1:0"),
+            UdpSocket::bind("127.0.0.1:0"),
+        );
+        let (socket, deaf) = (socket.await.unwrap(), deaf.await.unwrap());
+        deaf.connect(deaf.local_addr().unwrap()).await.unwrap();
+        socket.connect(deaf.local_addr().unwrap()).await.unwrap();
+
+        let mut watch = pin!(socket.readable().into_future());
+        assert!(poll!(&mut watch).is_pending());
+        socket.send(b"x").await.unwrap();
+        rondel::idle().await;
+        assert_eq!(
+            socket.try_send(b"x").unwrap_err().kind(),
+            ErrorKind::ConnectionRefused
+        );
+        assert!(poll!(&mut watch).is_pending());
+    });
+}
+
+/// Takes datagrams, each time in another way. Every way but the last can be cut short.
+async fn take_at_random(
+    socket: Rc<UnixDatagram>,
+    mut random: fastrand::Rng,
+    taken: Rc<RefCell<Vec<u8>>>,
+) {
+    loop {
+        let (mut byte, patience) = ([0], ms(random.u64(..3)));
+        let got = match random.u8(..5) {
+            0 => rondel::timeout(patience, socket.recv(&mut byte))
+                .await
+                .is_ok(),
+            1 => {
+                let ready = wait_any([socket.readable(), time::after(patience)]).await == 0;
+                ready && socket.try_recv(&mut byte).unwrap() == 1
+            }
+            2 => {
+                wait_all([socket.readable(), time::after(patience)]).await;
+                socket.try_recv(&mut byte).is_ok()
+            }
+            3 => {
+                let mut neglected = pin!(socket.readable().into_future());
+                _ = poll!(&mut neglected);
+                socket.recv(&mut byte).await.is_ok()
+            }
+            _ => socket.recv(&mut byte).await.is_ok(),
+        };
+        if got {
+            taken.borrow_mut().push(byte[0]);
+        }
+    }
+}
+
+#[test]
+fn any_mix_of_waiters_takes_each_datagram_once_and_strands_none() {
+    for seed in 0..300 {
+        let builder = Executor::builder().clock(Clock::Virtual).seed(seed);
+        builder.shuffle(seed % 2 == 0).build().block_on(async {
+            let (near, far) = UnixDatagram::pair().unwrap();
+            let (near, taken) = (Rc::new(near), Rc::new(RefCell::new(Vec::new())));
+            let mut random = fastrand::Rng::with_seed(seed);
+            let taker = |random| {
+                spawn(take_at_random(near.clone(), random, taken.clone())).cancel_on_drop()
+            };
+            let mut takers = Vec::from_iter((0..random.usize(1..5)).map(|_| taker(random.fork())));
+            for number in 0..60 {
+                far.send(&[number]).await.unwrap();
+                match random.u8(..4) {
+                    0 => rondel::yield_now().await,
+                    1 => {
+                        let index = random.usize(..takers.len());
+                        takers[index] = taker(random.fork());
+                    }
+                    2 => {
+                        rondel::sleep(ms(500)).await;
+                        assert_eq!(*taken.borrow(), Vec::from_iter(0..=number), "seed {seed}");
+                    }
+                    _ => {}
+                }
+            }
+        });
+    }
 }
