@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
-use std::task::Waker;
+use std::task::{Wake, Waker};
 
 use crate::scenes::{Scene, for_every_wait};
 use crate::support::{Boxed, Counter, Log, acting_waker, catch, hold, poll_once, poll_with};
@@ -167,4 +167,71 @@ fn a_waker_may_step_dump_and_begin_waits() {
         };
         assert_eq!(wake_four(&scene, action), 0);
     });
+}
+
+/// A waker that runs `action` when its last clone is dropped. A thread has one at a time.
+fn waker_that_acts_on_drop(action: impl FnOnce() + 'static) -> Waker {
+    struct Relay(Waker);
+    impl Wake for Relay {
+        fn wake(self: Arc<Self>) {}
+    }
+    impl Drop for Relay {
+        fn drop(&mut self) {
+            self.0.wake_by_ref();
+        }
+    }
+    Arc::new(Relay(acting_waker(action))).into()
+}
+
+#[test]
+fn the_destructor_of_a_replaced_waker_may_fire_the_source() {
+    for_every_wait(|scene| {
+        let (fire, new) = (scene.fire.clone(), Counter::new());
+        let mut wait = begin(&scene, &waker_that_acts_on_drop(move || fire()));
+        let mut poll = || {
+            scene
+                .executor
+                .enter(|| poll_with(wait.as_mut(), &new.clone().into()))
+        };
+        if poll().is_pending() {
+            // `wait_all` leaves the old waker with its later watches.
+            if Rc::strong_count(&scene.fire) > 1 {
+                (scene.fire)();
+            }
+            scene.executor.frame();
+            assert!(new.take() > 0);
+            assert!(poll().is_ready());
+        }
+    });
+}
+
+#[test]
+fn a_waker_whose_destructor_panics_leaves_the_list_whole() {
+    for_every_wait(|scene| {
+        let wait = begin(
+            &scene,
+            &waker_that_acts_on_drop(|| panic!("in a waker's drop")),
+        );
+        let mut next = begin(&scene, Waker::noop());
+        assert!(catch(|| drop(wait)).is_err());
+        scene.serve();
+        assert!(scene.executor.block_on(poll_once(next.as_mut())).is_ready());
+    });
+}
+
+#[test]
+fn a_begun_wait_can_move_to_another_executor() {
+    for origin_lives in [false, true] {
+        for_every_wait(|scene| {
+            let (origin, mut wait) = (crate::support::executor(), scene.wait());
+            assert!(origin.block_on(poll_once(wait.as_mut())).is_pending());
+            let origin = origin_lives.then_some(origin);
+            let mut moved = scene.executor.spawn(wait);
+            scene.executor.tick();
+            (scene.fire)();
+            origin.iter().for_each(|origin| _ = origin.tick());
+            scene.executor.frame();
+            moved.try_take().unwrap().unwrap();
+        });
+    }
 }
