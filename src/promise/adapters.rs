@@ -92,7 +92,7 @@ impl<D, R, E> Sink<D> for Producer<D, R, E> {
     fn poll_ready(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         let producer = self.get_mut();
         // A channel that `Discard` has closed is no error.
-        let _ = ready!(Pin::new(&mut producer.data).poll_ready(cx));
+        let _ = ready!(Pin::new(&mut producer.outlet.data).poll_ready(cx));
         Poll::Ready(match producer.is_stopping() {
             true => Err(SendError(())),
             false => Ok(()),
@@ -101,10 +101,10 @@ impl<D, R, E> Sink<D> for Producer<D, R, E> {
 
     fn start_send(self: Pin<&mut Self>, datum: D) -> Result<(), Self::Error> {
         let producer = self.get_mut();
-        producer.count_write();
+        producer.note_write();
         match producer.is_discarding() {
             true => Ok(()),
-            false => Pin::new(&mut producer.data).start_send(datum),
+            false => Pin::new(&mut producer.outlet.data).start_send(datum),
         }
     }
 

@@ -19,6 +19,7 @@ impl<D: 'static, R: 'static, E: 'static> PromiseStream<D, R, E> {
     /// A call's error or panic goes to `on_error`, which answers in its place: returning nothing
     /// carries on. If `on_error` fails (`Err::<(), _>` always does), that is the outcome at once and
     /// the other calls are cancelled. After `Discard` or `Stop`, calls in flight run to their end.
+    /// Cancelling a call's coroutine ends that call alone.
     ///
     /// ```
     /// use rondel::promise;
@@ -89,9 +90,9 @@ where
                 break;
             };
             self.intake.begin_call();
-            let crew = self.clone();
+            let place = Place(self.clone());
             self.coroutines
-                .spawn_named("stream_concurrent call", crew.call(datum));
+                .spawn_named("stream_concurrent call", place.call(datum));
         }
         self.fewer_calls_than(1).await;
         self.finish(result.await);
@@ -103,31 +104,46 @@ where
         }
     }
 
-    async fn call(self: Rc<Self>, datum: D) {
-        // An earlier call may have answered `Discard` or `Stop` while this one was queued.
-        let mut answer = Ok(Action::Continue);
-        if !self.intake.is_discarding() {
-            answer = catch_panic(self.site, (self.consumer)(datum)).await;
-        }
-        if let Err(error) = answer {
-            answer = catch_panic(self.site, async { self.on_error.borrow_mut()(error) }).await;
-        }
-        match answer {
-            Ok(action) => {
-                self.intake.end_call(action);
-                self.call_ended.pulse();
-            }
-            Err(error) => {
-                self.intake.fail();
-                self.coroutines.cancel_all();
-                self.finish(Err(error));
-            }
-        }
-    }
-
     fn finish(&self, outcome: Outcome<R, E>) {
         if let Some(resolver) = self.resolver.take() {
             resolver.settle(outcome);
         }
+    }
+}
+
+/// Counts one call as running until its coroutine ends, even if that is cancelled.
+struct Place<D, R, E, C, H>(Rc<Crew<D, R, E, C, H>>);
+
+impl<D: 'static, R: 'static, E: 'static, C, H> Place<D, R, E, C, H>
+where
+    C: AsyncFn(D) -> Outcome<Action, E> + 'static,
+    H: FnMut(Error<E>) -> Outcome<Action, E> + 'static,
+{
+    async fn call(self, datum: D) {
+        let crew = &*self.0;
+        // An earlier call may have answered `Discard` or `Stop` while this one was queued.
+        if crew.intake.is_discarding() {
+            return;
+        }
+        let answer = match catch_panic(crew.site, (crew.consumer)(datum)).await {
+            Err(error) => catch_panic(crew.site, async { crew.on_error.borrow_mut()(error) }).await,
+            answer => answer,
+        };
+        match answer {
+            Ok(Action::Continue) => {}
+            Ok(action) => crew.intake.obey(action),
+            Err(error) => {
+                crew.intake.fail();
+                crew.coroutines.cancel_all();
+                crew.finish(Err(error));
+            }
+        }
+    }
+}
+
+impl<D, R, E, C, H> Drop for Place<D, R, E, C, H> {
+    fn drop(&mut self) {
+        self.0.intake.end_call(Action::Continue);
+        self.0.call_ended.pulse();
     }
 }

@@ -27,8 +27,9 @@ pub struct Monitor(pub(super) Source<Progress>);
 
 #[derive(Default)]
 pub(super) struct Progress {
-    pub written: Cell<u64>,
-    pub taken: Cell<u64>,
+    pub written: Cell<bool>,
+    /// The data in the buffer. It matters, and is counted, only once the producer has settled.
+    pub left: Cell<usize>,
     /// Consumer calls that have begun and not succeeded.
     pub running: Cell<usize>,
     pub settled: Cell<bool>,
@@ -50,10 +51,10 @@ impl Monitor {
     /// The state now.
     pub fn state(&self) -> StreamState {
         let progress = &*self.0;
-        let has_data = !progress.discarding.get() && progress.written > progress.taken;
+        let has_data = !progress.discarding.get() && progress.left.get() > 0;
         match progress.settled.get() {
             _ if progress.failed.get() => StreamState::Completed,
-            false if progress.written.get() == 0 => StreamState::Pending,
+            false if !progress.written.get() => StreamState::Pending,
             false => StreamState::Streaming,
             true if has_data => StreamState::Draining,
             true if progress.running.get() > 0 => StreamState::Finishing,
@@ -71,7 +72,13 @@ impl Monitor {
         &self.0.lists().0
     }
 
-    /// Follows each change that may complete the stream.
+    #[cold]
+    pub(super) fn fail(&self) {
+        self.0.failed.set(true);
+        self.0.lists().1.set_and_wake();
+    }
+
+    /// Follows each other change that may complete the stream.
     #[inline]
     pub(super) fn announce(&self) {
         #[cold]
@@ -80,7 +87,7 @@ impl Monitor {
                 monitor.0.lists().1.set_and_wake();
             }
         }
-        if self.0.settled.get() || self.0.failed.get() {
+        if self.0.settled.get() {
             check(self);
         }
     }

@@ -15,32 +15,33 @@ use crate::watch::Watch;
 /// With the `futures` feature it is a `Sink`, which fails once the consumer asks it to stop.
 /// Closing the sink does not settle the stream.
 pub struct Producer<D, R, E> {
-    progress: SettleOnDrop,
-    pub(super) data: Sender<D>,
+    pub(super) outlet: Outlet<D>,
     result: Resolver<R, E>,
 }
 
-struct SettleOnDrop(Monitor);
+/// Dropping it marks the stream as settled.
+pub(super) struct Outlet<D> {
+    pub data: Sender<D>,
+    monitor: Monitor,
+}
 
-impl Drop for SettleOnDrop {
+impl<D> Drop for Outlet<D> {
     fn drop(&mut self) {
-        self.0.0.settled.set(true);
-        self.0.announce();
+        self.monitor.0.left.set(self.data.len());
+        self.monitor.0.settled.set(true);
+        self.monitor.announce();
     }
 }
 
 impl<D, R, E> Producer<D, R, E> {
     pub(super) fn new(data: Sender<D>, result: Resolver<R, E>, monitor: Monitor) -> Self {
-        Producer {
-            progress: SettleOnDrop(monitor),
-            data,
-            result,
-        }
+        let outlet = Outlet { data, monitor };
+        Producer { outlet, result }
     }
 
     #[inline]
-    pub(super) fn count_write(&self) {
-        self.progress.0.0.written.update(|count| count + 1);
+    pub(super) fn note_write(&self) {
+        self.outlet.monitor.0.written.set(true);
     }
 
     /// Writes a datum, waiting while the buffer is full. Once the consumer wants no more, it drops
@@ -52,15 +53,15 @@ impl<D, R, E> Producer<D, R, E> {
     /// [`writable`](Self::writable) and use [`try_write`](Self::try_write).
     #[inline(always)]
     pub fn write(&self, datum: D) -> impl Future<Output = ()> {
-        Finish::after(self.data.send(datum), |_| self.count_write())
+        Finish::after(self.outlet.data.send(datum), |_| self.note_write())
     }
 
     /// Like [`write`](Self::write), but gives the datum back instead of waiting.
     #[inline]
     pub fn try_write(&self, datum: D) -> Result<(), Full<D>> {
-        match self.data.try_send(datum) {
+        match self.outlet.data.try_send(datum) {
             Err(TrySendError::Full(datum)) => return Err(Full(datum)),
-            Ok(()) | Err(TrySendError::Closed(_)) => self.count_write(),
+            Ok(()) | Err(TrySendError::Closed(_)) => self.note_write(),
         }
         Ok(())
     }
@@ -68,7 +69,7 @@ impl<D, R, E> Producer<D, R, E> {
     /// A watch that is ready when [`try_write`](Self::try_write) would succeed.
     #[inline]
     pub fn writable(&self) -> Watch<'_> {
-        self.data.writable()
+        self.outlet.data.writable()
     }
 
     /// Ends the stream with a result, which follows the data.
@@ -90,37 +91,37 @@ impl<D, R, E> Producer<D, R, E> {
     /// should then settle soon.
     #[inline]
     pub fn is_stopping(&self) -> bool {
-        self.progress.0.stop_signal().is_set()
+        self.outlet.monitor.stop_signal().is_set()
     }
 
     /// A watch that is ready once [`is_stopping`](Self::is_stopping) is true.
     #[inline]
     pub fn stopping(&self) -> Watch<'_> {
-        Watch::signal(self.progress.0.stop_signal())
+        Watch::signal(self.outlet.monitor.stop_signal())
     }
 
     /// Whether data is dropped unread, as it is after `Discard` and after `Stop`.
     #[inline]
     pub fn is_discarding(&self) -> bool {
-        self.data.is_closed()
+        self.outlet.data.is_closed()
     }
 
     /// A watch that is ready once [`is_discarding`](Self::is_discarding) is true.
     #[inline]
     pub fn discarding(&self) -> Watch<'_> {
-        self.data.closed()
+        self.outlet.data.closed()
     }
 
     /// A monitor of the stream's state.
     pub fn monitor(&self) -> Monitor {
-        self.progress.0.clone()
+        self.outlet.monitor.clone()
     }
 }
 
 impl<D, R, E> fmt::Debug for Producer<D, R, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Producer")
-            .field("state", &self.progress.0.state())
+            .field("state", &self.outlet.monitor.state())
             .field("is_stopping", &self.is_stopping())
             .finish()
     }

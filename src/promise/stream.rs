@@ -128,7 +128,9 @@ impl<D> Intake<D> {
     /// Counts a datum that has just been received as a running call.
     #[inline]
     pub fn begin_call(&self) {
-        self.monitor.0.taken.update(|count| count + 1);
+        if self.monitor.0.settled.get() {
+            self.monitor.0.left.update(|count| count - 1);
+        }
         self.monitor.0.running.update(|count| count + 1);
     }
 
@@ -159,7 +161,7 @@ impl<D> Intake<D> {
     }
 
     pub fn fail(&self) {
-        self.monitor.0.failed.set(true);
+        self.monitor.fail();
         self.obey(Action::Stop);
     }
 }

@@ -102,6 +102,25 @@ fn stop_lets_running_calls_finish_and_starts_no_queued_one() {
 }
 
 #[test]
+fn a_cancelled_call_frees_its_place() {
+    run(async {
+        let (producer, stream) = filled([1, 2]);
+        producer.resolve(42);
+        let (calls, log) = Log::pair();
+        let serve = async move |_| {
+            log.push(rondel::task::current());
+            std::future::pending::<()>().await;
+        };
+        let outcome = stream.stream_concurrent(1, serve, |_| boom::<()>());
+        for _ in 0..2 {
+            rondel::idle().await;
+            calls.take()[0].cancel();
+        }
+        assert_eq!(outcome.await, Ok(42));
+    });
+}
+
+#[test]
 fn a_limit_of_zero_is_refused() {
     let (_producer, stream) = filled::<_, ()>([1]);
     assert!(panic_of(|| stream.stream_concurrent(0, async |_| (), |_| ())).contains("at least 1"));
