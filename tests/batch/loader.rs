@@ -154,7 +154,8 @@ fn prime_and_clear_take_borrowed_keys_and_send_only_what_is_missing() {
 
 #[test]
 fn an_answer_in_flight_never_undoes_a_clear_or_a_prime() {
-    let changes: [(fn(&Numbers), u32); 3] = [
+    type Change = fn(&Numbers);
+    let changes: [(Change, u32); 3] = [
         (|l| l.clear(&1), 2),
         (Numbers::clear_all, 2),
         (|l| l.prime(1, 99), 99),

@@ -54,8 +54,14 @@ fn question_marks_work_in_every_callback_with_no_annotations() {
             .try_except(|_| Ok("still bad".parse()?))
             .except_async(async |_| Ok(parse("20").await? + "1".parse::<i32>()?))
             .except_async(|_| parse("skipped"))
-            .try_finally(|| Ok(assert_eq!("5".parse::<i32>()?, 5)))
-            .finally_async(async || Ok(assert_eq!(parse("6").await?, 6)))
+            .try_finally(|| {
+                assert_eq!("5".parse::<i32>()?, 5);
+                Ok(())
+            })
+            .finally_async(async || {
+                assert_eq!(parse("6").await?, 6);
+                Ok(())
+            })
             .then(|n| n.pow(2));
         assert_eq!(chain.await, Ok(441));
     });
