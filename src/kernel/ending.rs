@@ -9,7 +9,7 @@ use super::header::{
     RawTask, WATCHED,
 };
 use super::wake::Wakes;
-use super::{current, exit};
+use super::{current, exit, gate};
 
 /// Takes a `RUNNING` task whose future is gone out of the table, and wakes whoever waits for it.
 /// The caller does not use the task again.
@@ -104,11 +104,19 @@ pub(super) fn skip(core: &Core, task: RawTask) {
     unsafe { task.release() };
 }
 
+/// This may be the one executor that was asked to pass on an unclaimed grant. Returns whether any
+/// moved, which runs user code.
+fn last_sweep(core: &Core) -> bool {
+    let mut moved = true;
+    core.contain(|| moved = core.enter(|| gate::sweep(true)));
+    moved
+}
+
 /// Drops every task, oldest first, and then those that the destructors have spawned.
 pub(super) fn drop_all(core: &Core) {
     // The host has nothing left to step.
     core.disarm();
-    while core.live_tasks() > 0 {
+    while core.live_tasks() > 0 || last_sweep(core) {
         let mut ids: Vec<_> = core
             .scheduler
             .table(|table| table.iter().map(|entry| entry.task.id()).collect());

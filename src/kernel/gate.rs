@@ -383,9 +383,7 @@ impl Gate {
             self.list.after(node)
         });
         let mut owners = waiting.take(DRAW_AMONG).map(|node| node.waiter.owner.get());
-        if let Some(word) = owners.find(|&word| word != Word::NONE) {
-            wakes.rouse(word);
-        }
+        _ = owners.any(|word| word != Word::NONE && wakes.rouse(word));
     }
 
     /// The waiter to serve next. If its executor draws waiters by seed, the one drawn is made first.

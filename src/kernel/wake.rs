@@ -139,11 +139,13 @@ impl Wakes {
         self.0.get_or_insert_default().hosts.push(host);
     }
 
-    /// Has a host step the executor of this coroutine, without waking it.
-    pub(super) fn rouse(&mut self, word: Word) {
-        if let Some(Some(host)) = scheduler::with_local(word, scheduler::Scheduler::rouse) {
+    /// Has a host step the executor of this coroutine, without waking it. False if that is gone.
+    pub(super) fn rouse(&mut self, word: Word) -> bool {
+        let call = scheduler::with_local(word, scheduler::Scheduler::rouse);
+        if let Some(Some(host)) = call {
             self.defer_host(host);
         }
+        call.is_some()
     }
 
     /// Makes every wake, even if some panic, and then resumes the first panic.

@@ -1,13 +1,16 @@
 //! Hosts that step only when told to, and that call back in when they are told.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
 use std::rc::Rc;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 
 use rondel::sync::Semaphore;
 use rondel::{Executor, Next, channel};
 
-use crate::support::{Count, explode, hold, hosted, on_drop, unwinds, waiting};
+use crate::support::{
+    Boxed, Count, boxed, executor, explode, hold, hosted, on_drop, poll, unwinds, waiting,
+};
 
 #[test]
 fn the_host_is_told_when_its_send_is_granted_to_a_wait_that_nobody_polls() {
@@ -31,8 +34,7 @@ fn the_host_is_told_when_a_permit_is_granted_to_the_wait_of_a_dead_coroutine() {
     let (first, second) = (semaphore.clone(), semaphore.clone());
     let _keeps_the_wait = executor.spawn(async move {
         let mut wait = Box::pin(async move { first.acquire().await });
-        std::future::poll_fn(|cx| std::task::Poll::Ready(wait.as_mut().poll(cx).is_pending()))
-            .await;
+        poll_fn(|cx| Poll::Ready(wait.as_mut().poll(cx).is_pending())).await;
         Some(wait)
     });
     let handle = executor.spawn(async move { second.acquire().await });
@@ -41,6 +43,49 @@ fn the_host_is_told_when_a_permit_is_granted_to_the_wait_of_a_dead_coroutine() {
     semaphore.add_permits(1);
     assert_eq!(calls(), 1);
     executor.tick();
+    assert!(handle.is_finished());
+}
+
+/// Leaves `wait` linked, as the wait of a coroutine of `executor` that has ended.
+fn leave_behind<'a>(executor: &Executor, wait: impl IntoFuture + 'a) -> Boxed<'a> {
+    let mut wait = boxed(wait);
+    assert!(executor.block_on(poll_fn(|cx| Poll::Ready(
+        poll(&mut wait, cx.waker()).is_pending()
+    ))));
+    wait
+}
+
+#[test]
+fn waits_left_by_an_executor_that_is_gone_do_not_keep_the_host_from_being_told() {
+    let (live, calls) = hosted();
+    let (tx, rx) = channel::unbounded();
+    let _left = [(); 2].map(|()| leave_behind(&executor(), rx.recv()));
+    let behind = rx.clone();
+    let handle = live.spawn(async move { behind.recv().await });
+    assert_eq!(live.tick().next, Next::Idle);
+    calls();
+    tx.try_send(7).unwrap();
+    assert_eq!(calls(), 1);
+    live.tick();
+    assert!(handle.is_finished());
+}
+
+#[test]
+fn an_executor_that_is_dropped_instead_of_stepped_still_passes_a_grant_on() {
+    let ((live, calls), doomed) = (hosted(), executor());
+    let (tx, rx) = channel::unbounded();
+    let _abandoned = waiting(rx.recv(), Waker::noop());
+    let [_, handle] = [&doomed, &live].map(|executor| {
+        let rx = rx.clone();
+        let handle = executor.spawn(async move { rx.recv().await });
+        assert_eq!(executor.tick().next, Next::Idle);
+        handle
+    });
+    calls();
+    tx.try_send(7).unwrap();
+    drop(doomed);
+    assert_eq!(calls(), 1);
+    live.tick();
     assert!(handle.is_finished());
 }
 
