@@ -272,6 +272,12 @@ impl Core {
             .filter(|driver| driver.is_active())
     }
 
+    /// The driver, if an event of its could wake anyone.
+    #[inline]
+    pub fn awaited_driver(&self) -> Option<&dyn Driver> {
+        self.active_driver().filter(|driver| driver.is_awaited())
+    }
+
     /// The driver, made on first use together with what interrupts its wait from any thread.
     #[cfg(feature = "net")]
     pub fn driver<D: Driver>(

@@ -50,6 +50,8 @@ mod pin;
 mod pool;
 mod prefetch;
 mod random;
+#[cfg(feature = "net")]
+mod readiness;
 mod registry;
 mod ring;
 mod roster;
@@ -73,7 +75,7 @@ pub use self::core::{Core, Options, try_with_core, with_core};
 pub use cell::Name;
 pub use clock::{Instant, nanos};
 #[cfg(feature = "net")]
-pub use driver::{Direction, Driver, Readiness};
+pub use driver::Driver;
 pub use exit::{is_finished, poll_exit};
 pub use failure::JoinError;
 pub use gate::{Gate, Refusal, needs_sweep, sweep};
@@ -88,6 +90,8 @@ pub use mailbox::{Courier, Mailbox};
 pub use node::Node;
 pub use owner::{CoreRef, WeakCore};
 pub use pin::{Drive, Nodes, Peek, Wait, split, wait};
+#[cfg(feature = "net")]
+pub use readiness::{Direction, Readiness};
 pub use ring::Ring;
 pub use roster::{Listing, Waiters};
 pub use scheduler::pick;
