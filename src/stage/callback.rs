@@ -65,7 +65,7 @@ pub struct Callback<T> {
 
 impl<T> Callback<T> {
     /// Has the handler run with `value`, in the order of the calls, when its turn comes in the run
-    /// queue. Gives `value` back if the stage is ending or the handler has been cancelled.
+    /// queue: an input that is queued ahead of it runs first. Gives `value` back if the stage is ending or the handler has been cancelled.
     pub fn call(&self, value: T) -> Result<(), SendError<T>> {
         if self.handler.is_finished() || !self.handler.0.graph.life.is_open() {
             return Err(SendError(value));

@@ -102,6 +102,7 @@ impl<S: 'static, E: 'static> Stage<S, E> {
             launch(self);
         }
         let (resolver, promise) = promise::pending();
+        promise.label(name.clone());
         let running = Running(self.clone());
         spawner.spawn_at(Location::caller(), name.clone(), async move {
             resolver.settle(running.finish().await);

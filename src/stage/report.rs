@@ -53,8 +53,10 @@ impl fmt::Display for Label<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Mermaid refuses an empty label.
         f.write_str(if self.0.is_empty() { "\" " } else { "\"" })?;
-        for letter in self.0.chars() {
-            if letter.is_alphanumeric() || " -.,/".contains(letter) {
+        for (index, letter) in self.0.char_indices() {
+            // Mermaid takes `direction TB` for a statement even between quotes.
+            let follows_keyword = self.0[..index].ends_with("direction");
+            if letter.is_alphanumeric() || " -.,/".contains(letter) && !follows_keyword {
                 f.write_char(letter)?;
             } else {
                 write!(f, "#{};", u32::from(letter))?;

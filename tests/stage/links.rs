@@ -288,13 +288,13 @@ fn the_diagram_shows_every_part_and_keeps_names_as_text() {
     input.link(&out).remove();
     let timer = stage.every("", secs(1));
     link(&timer, &out, TEN);
-    let callback = stage.callback("`call`");
+    let callback = stage.callback("`direction TB`");
     callback.buffered(&out, 3, Overflow::DropNew);
     let expected = r##"flowchart LR
   subgraph stage ["a#34;#93;#10;end"]
     n1["in"]
     n4((" "))
-    n6{{"#96;call#96;"}}
+    n6{{"#96;direction#32;TB#96;"}}
     n0(["#60;b#62;#35;1#59;"])
     n1 --> n0
     n4 -->|"Backpressure 10"| n0
