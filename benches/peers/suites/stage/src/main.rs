@@ -3,6 +3,7 @@
 //! In every graph plain tasks make the numbers and sum them, so only the middle differs.
 
 mod idle;
+mod parts;
 mod stages;
 mod tasks;
 
@@ -70,5 +71,6 @@ fn main() -> ExitCode {
     workloads.extend(graphs(8, 100_000));
     workloads.extend(graphs(1, 40_000));
     workloads.extend(idle::workloads());
+    workloads.extend(parts::workloads());
     rondel_peers::run("Linked stages", workloads)
 }
