@@ -1,18 +1,20 @@
-//! Trivial jobs on a worker pool. Each runtime, and so its pool, lives across the runs.
+//! Trivial jobs on a worker pool, and a stream from one.
 
 use rondel::Executor;
-use rondel::thread::unblock;
+use rondel::thread::{produce, unblock};
 use rondel_peers::{Sample, Workload};
 
-use crate::sum_below;
+use crate::{on_tokio, sum_below};
 
 pub fn workloads() -> Vec<Workload> {
     vec![
         jobs("job-one", "Worker job, one at a time", 2_000, 1),
         jobs("job-burst", "Worker job, 1,000 at a time", 20_000, 1_000),
+        task_stream(),
     ]
 }
 
+/// Each runtime, and so its pool, lives across the runs.
 fn jobs(name: &str, title: &str, count: u64, burst: u64) -> Workload {
     let executor = Executor::new();
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -47,4 +49,37 @@ async fn run<F: Future>(
         }
     }
     sum
+}
+
+fn task_stream() -> Workload {
+    const COUNT: u64 = 400_000;
+    let on_rondel = async || {
+        let numbers = produce::<_, _, ()>(512, |out| {
+            (0..COUNT).for_each(|number| out.write(number));
+            Ok(())
+        });
+        let outcome = numbers.stream_with(0, |sum, number| *sum += number).await;
+        outcome.expect("no failure").0
+    };
+    let by_hand = async || {
+        // As much room as the task stream has on its two threads together.
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(1024);
+        let worker = tokio::task::spawn_blocking(move || {
+            (0..COUNT).all(|n| sender.blocking_send(n).is_ok())
+        });
+        let mut sum = 0;
+        while let Some(number) = receiver.recv().await {
+            sum += number;
+        }
+        assert!(worker.await.expect("no panic"));
+        sum
+    };
+    Workload::new(
+        "task-stream",
+        "Task stream, per datum",
+        COUNT,
+        sum_below(COUNT),
+    )
+    .rondel("", move || Sample::time(|| rondel::block_on(on_rondel())))
+    .peer("tokio", move || Sample::time(|| on_tokio(by_hand())))
 }

@@ -6,23 +6,42 @@ use rondel_peers::{Floor, Sample, Workload};
 
 use crate::sum_below;
 
-const JOBS: u64 = 400;
-const MESSAGES: u64 = 50_000;
+const JOBS: u64 = 200;
+const STEPS: u64 = 50_000;
 
 pub fn workloads() -> Vec<Workload> {
-    let title = "Independent job of 50,000 local messages";
-    let workload = Workload::new("shards", title, JOBS, JOBS * sum_below(MESSAGES))
-        .floor(Floor::Against("one shard", 1.8))
-        .rondel("on two shards", || Sample::time(|| run(2)))
-        .reference("one shard", || Sample::time(|| run(1)));
-    vec![workload]
+    vec![
+        workload(
+            "shards-compute",
+            "Job of 50,000 steps of arithmetic",
+            compute,
+            scramble(STEPS),
+        ),
+        workload(
+            "shards-messages",
+            "Job of 50,000 local messages",
+            converse,
+            sum_below(STEPS),
+        ),
+    ]
 }
 
-fn run(count: usize) -> u64 {
-    let shards = Shards::new(count, 1024, async |mut shard: Shard<u64>| {
+fn workload(name: &str, title: &str, job: impl Job, result: u64) -> Workload {
+    Workload::new(name, title, JOBS, JOBS * result)
+        .floor(Floor::Against("one shard", 1.8))
+        .rondel("on two shards", move || Sample::time(|| run(2, job)))
+        .reference("one shard", move || Sample::time(|| run(1, job)))
+}
+
+trait Job: AsyncFn(u64) -> u64 + Copy + Send + 'static {}
+
+impl<F: AsyncFn(u64) -> u64 + Copy + Send + 'static> Job for F {}
+
+fn run(count: usize, job: impl Job) -> u64 {
+    let shards = Shards::new(count, 1024, async move |mut shard: Shard<u64>| {
         let mut sum = 0;
-        while let Some(messages) = shard.inbox.recv().await {
-            sum += job(messages).await;
+        while let Some(steps) = shard.inbox.recv().await {
+            sum += job(steps).await;
         }
         sum
     })
@@ -30,14 +49,23 @@ fn run(count: usize) -> u64 {
     for _ in 0..JOBS {
         shards
             .in_turn()
-            .blocking_send(MESSAGES)
+            .blocking_send(STEPS)
             .expect("an open inbox");
     }
     shards.blocking_shutdown().expect("no failure").iter().sum()
 }
 
+async fn compute(steps: u64) -> u64 {
+    scramble(steps)
+}
+
+fn scramble(steps: u64) -> u64 {
+    let mix = |state: u64, step| (state ^ state >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ step;
+    (0..steps).fold(1, mix) >> 32
+}
+
 /// Spawns, wakes and passes values, so that anything that executors shared would show.
-async fn job(messages: u64) -> u64 {
+async fn converse(messages: u64) -> u64 {
     let (sender, receiver) = bounded(16);
     rondel::spawn(async move {
         for value in 0..messages {
