@@ -3,6 +3,8 @@
 
 mod bus;
 mod channels;
+#[cfg(feature = "net")]
+mod chat;
 mod expiry;
 mod failures;
 mod memory;
