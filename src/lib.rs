@@ -89,3 +89,25 @@ pub mod __private {
     pub use crate::watch::join::{poll_branch, try_poll_branch};
     pub use crate::watch::select::{AnyArm, Arm, PeekArm, Round};
 }
+
+/// The manual's code, compiled and run as doctests.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($(#[$needs:meta])* $name:ident: $path:literal,)*) => {
+            $($(#[$needs])* #[doc = include_str!($path)] mod $name {})*
+        };
+    }
+
+    pages! {
+        readme: "../README.md",
+        batching: "../docs/batching.md",
+        debugging: "../docs/debugging.md",
+        embedding: "../docs/embedding.md",
+        #[cfg(all(feature = "net", unix))]
+        networking: "../docs/networking.md",
+        promises: "../docs/promises.md",
+        stages: "../docs/stages.md",
+        threads: "../docs/threads.md",
+    }
+}

@@ -43,7 +43,3 @@ pub use split::{ReadHalf, WriteHalf};
 pub use tcp::{TcpListener, TcpStream};
 pub use udp::UdpSocket;
 pub use unix::{UnixDatagram, UnixListener, UnixStream};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/networking.md")]
-struct Manual;
