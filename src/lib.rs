@@ -26,6 +26,7 @@
 //! | see why nothing moves | [`Executor::dump`], [`Deadlock`] |
 //! | chain and batch work | [`promise`], [`batch`], [`stage`] |
 //! | use other cores | [`thread`] |
+//! | use sockets, or keep state for each key | `net` and `topology`, behind [features](#features) |
 //!
 //! Nothing is `Send` unless it says so: coroutines and their values stay on one thread.
 //!
