@@ -50,7 +50,9 @@ struct Arguments {
 fn parse(args: impl IntoIterator<Item = OsString>) -> Outcome<Arguments> {
     fn value<T: std::str::FromStr>(option: &str, arg: Option<OsString>) -> Outcome<Option<T>> {
         let value = arg.and_then(|arg| arg.to_str()?.parse().ok());
-        Ok(Some(value.ok_or(format!("{option} lacks a usable value\n\n{USAGE}"))?))
+        Ok(Some(value.ok_or(format!(
+            "{option} lacks a usable value\n\n{USAGE}"
+        ))?))
     }
     let (mut args, mut parsed) = (args.into_iter(), Arguments::default());
     while let Some(arg) = args.next() {
@@ -68,13 +70,18 @@ fn parse(args: impl IntoIterator<Item = OsString>) -> Outcome<Arguments> {
     Ok(parsed)
 }
 
+/// Does what the command line says, and writes a report to `out`.
 pub async fn run(args: impl IntoIterator<Item = OsString>, mut out: impl Write) -> Outcome<()> {
     let args = parse(args)?;
     if args.help {
         return Ok(writeln!(out, "{USAGE}")?);
     }
     let url = args.url.ok_or(format!("--redis is missing\n\n{USAGE}"))?;
-    let mut options = if args.cluster { Options::cluster("word-count", [url]) } else { Options::new("word-count", url) };
+    let mut options = if args.cluster {
+        Options::cluster("word-count", [url])
+    } else {
+        Options::new("word-count", url)
+    };
     if let Some(partitions) = args.partitions {
         options = options.partitions(partitions);
     }
@@ -82,13 +89,17 @@ pub async fn run(args: impl IntoIterator<Item = OsString>, mut out: impl Write) 
         options = options.lease(Duration::from_millis(millis));
     }
     let connect = async |options| -> Outcome<Distributed<[u8], u64>> {
-        Ok(Distributed::connect(options).await?.on_error(|error| eprintln!("word_count_cluster: {error}")))
+        Ok(Distributed::connect(options)
+            .await?
+            .on_error(|error| eprintln!("word_count_cluster: {error}")))
     };
 
     match &args.command[..] {
         [command, file] if command == "publish" => {
             let (mut text, words) = (Text::open(file.as_ref())?, connect(options).await?);
-            let producer = args.producer.map_or_else(|| words.producer(), |id| words.producer_with_id(&id))?;
+            let producer = args
+                .producer
+                .map_or_else(|| words.producer(), |id| words.producer_with_id(&id))?;
             while let Some((_, piece)) = text.next_piece()? {
                 for word in piece {
                     producer.publish(word, 1).await?;
@@ -96,16 +107,26 @@ pub async fn run(args: impl IntoIterator<Item = OsString>, mut out: impl Write) 
             }
             Ok(producer.flush().await?)
         }
-        [command] if command == "work" && args.drain => Ok(connect(options).await?.drain(|bus| count_words(bus, drop)).await?),
+        [command] if command == "work" && args.drain => Ok(connect(options)
+            .await?
+            .drain(|bus| count_words(bus, drop))
+            .await?),
         [command] if command == "work" => {
             let (stop, mut stopped) = thread::channel(1);
             ctrlc::set_handler(move || _ = stop.try_send(()))?;
             let words = connect(options.patience(Duration::MAX)).await?;
-            Ok(words.work(|bus| count_words(bus, drop), async { _ = stopped.recv().await }).await?)
+            Ok(words
+                .work(|bus| count_words(bus, drop), async {
+                    _ = stopped.recv().await
+                })
+                .await?)
         }
         [command] if command == "report" => {
             let mut totals = Vec::new();
-            connect(options).await?.read("count", |word, count| totals.push((word, count))).await?;
+            connect(options)
+                .await?
+                .read("count", |word, count| totals.push((word, count)))
+                .await?;
             Ok(words::print(totals, out)?)
         }
         // The arguments are not repeated, since a misplaced URL may hold a password.
@@ -114,7 +135,10 @@ pub async fn run(args: impl IntoIterator<Item = OsString>, mut out: impl Write) 
 }
 
 fn main() -> ExitCode {
-    let Err(error) = rondel::block_on(run(std::env::args_os().skip(1), std::io::stdout().lock())) else { return ExitCode::SUCCESS };
+    let Err(error) = rondel::block_on(run(std::env::args_os().skip(1), std::io::stdout().lock()))
+    else {
+        return ExitCode::SUCCESS;
+    };
     eprintln!("word_count_cluster: {error}");
     ExitCode::FAILURE
 }

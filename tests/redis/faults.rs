@@ -31,7 +31,11 @@ impl Count {
     }
 
     fn on(url: String) -> Count {
-        let count = Count { url, is_cluster: false, folder: tempfile::tempdir().unwrap() };
+        let count = Count {
+            url,
+            is_cluster: false,
+            folder: tempfile::tempdir().unwrap(),
+        };
         count.expected(1);
         count
     }
@@ -41,22 +45,48 @@ impl Count {
     }
 
     fn start(&self, command: &[&str]) -> Process {
-        let mut arguments = vec!["--redis", &self.url, "--partitions", "6", "--lease-ms", "600"];
+        let mut arguments = vec![
+            "--redis",
+            &self.url,
+            "--partitions",
+            "6",
+            "--lease-ms",
+            "600",
+        ];
         arguments.extend(self.is_cluster.then_some("--cluster").iter().chain(command));
         Process::example("", &arguments, &self.folder.path().join(command[0]))
     }
 
     fn publish(&self, options: &[&str]) -> Process {
-        self.start(&[&["publish", self.folder.path().join("text").to_str().unwrap()], options].concat())
+        self.start(
+            &[
+                &["publish", self.folder.path().join("text").to_str().unwrap()],
+                options,
+            ]
+            .concat(),
+        )
     }
 
     fn status(&self) -> Vec<PartitionStatus> {
-        let options = if self.is_cluster { Options::cluster("word-count", [&self.url]) } else { Options::new("word-count", &self.url) };
-        block_on(async { Distributed::<[u8], u64>::connect(options.partitions(6)).await?.status().await }).unwrap()
+        let options = if self.is_cluster {
+            Options::cluster("word-count", [&self.url])
+        } else {
+            Options::new("word-count", &self.url)
+        };
+        block_on(async {
+            Distributed::<[u8], u64>::connect(options.partitions(6))
+                .await?
+                .status()
+                .await
+        })
+        .unwrap()
     }
 
     fn backlog(&self) -> u64 {
-        self.status().iter().map(|partition| partition.backlog).sum()
+        self.status()
+            .iter()
+            .map(|partition| partition.backlog)
+            .sum()
     }
 
     /// Waits until the workers hold these numbers of partitions.
@@ -64,7 +94,10 @@ impl Count {
     fn wait_for_shares(&self, expected: &[usize]) {
         wait_for("even shares", || {
             let mut shares = BTreeMap::new();
-            self.status().into_iter().filter_map(|partition| partition.worker).for_each(|worker| *shares.entry(worker).or_insert(0) += 1);
+            self.status()
+                .into_iter()
+                .filter_map(|partition| partition.worker)
+                .for_each(|worker| *shares.entry(worker).or_insert(0) += 1);
             shares.values().eq(expected)
         });
     }
@@ -73,13 +106,22 @@ impl Count {
     fn assert_exact(&self, copies: u64) {
         self.start(&["work", "--drain"]).finish().unwrap();
         self.start(&["report"]).finish().unwrap();
-        assert!(std::fs::read_to_string(self.folder.path().join("report")).unwrap() == self.expected(copies));
+        assert!(
+            std::fs::read_to_string(self.folder.path().join("report")).unwrap()
+                == self.expected(copies)
+        );
     }
 }
 
 fn signal(process: &Process, name: &str) {
     let command = format!("kill -{name} {}", process.0.id());
-    assert!(std::process::Command::new("sh").args(["-c", &command]).status().unwrap().success());
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &command])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
@@ -126,20 +168,33 @@ fn workers_join_and_leave_and_share_evenly() {
         worker.finish().unwrap();
         count.wait_for_shares(shares);
     }
-    publishers.into_iter().for_each(|publisher| publisher.finish().unwrap());
+    publishers
+        .into_iter()
+        .for_each(|publisher| publisher.finish().unwrap());
     count.assert_exact(3);
 }
 
 #[test]
 fn a_publisher_retries_after_lost_replies() {
     let server = Count::begin();
-    let (proxy, port, lost) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port, Arc::new(AtomicUsize::new(0)));
+    let (proxy, port, lost) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        server.port,
+        Arc::new(AtomicUsize::new(0)),
+    );
     let mut count = Count::on(format!("redis://{}", proxy.local_addr().unwrap()));
     let losing = lost.clone();
     std::thread::spawn(move || {
         for client in proxy.incoming().take(4) {
-            let (mut client, mut redis) = (client.unwrap(), TcpStream::connect(("127.0.0.1", port)).unwrap());
-            let (mut requests, mut onward, losing) = (client.try_clone().unwrap(), redis.try_clone().unwrap(), losing.clone());
+            let (mut client, mut redis) = (
+                client.unwrap(),
+                TcpStream::connect(("127.0.0.1", port)).unwrap(),
+            );
+            let (mut requests, mut onward, losing) = (
+                client.try_clone().unwrap(),
+                redis.try_clone().unwrap(),
+                losing.clone(),
+            );
             std::thread::spawn(move || std::io::copy(&mut requests, &mut onward));
             std::thread::spawn(move || {
                 let mut reply = [0; 4096];
@@ -179,7 +234,13 @@ fn redis_is_killed_and_restarted() {
     count.wait_for_shares(&[6]);
     for _ in 0..2 {
         let (before, publisher) = (count.status(), count.publish(&[]));
-        wait_for("a first batch", || count.status().iter().zip(&before).any(|(now, before)| now.offset != before.offset || now.backlog > 0));
+        wait_for("a first batch", || {
+            count
+                .status()
+                .iter()
+                .zip(&before)
+                .any(|(now, before)| now.offset != before.offset || now.backlog > 0)
+        });
         server.restart();
         publisher.finish().unwrap();
         wait_for("the worker to go on", || count.backlog() == 0);
@@ -192,20 +253,48 @@ fn a_cluster_of_three_nodes_holds_the_partitions() {
     drop(Count::begin());
     let nodes = [0, 1, 2].map(|_| {
         let gossip = free_port();
-        (Server::start(&["--cluster-enabled", "yes", "--cluster-port", &gossip.to_string()]), gossip)
+        (
+            Server::start(&[
+                "--cluster-enabled",
+                "yes",
+                "--cluster-port",
+                &gossip.to_string(),
+            ]),
+            gossip,
+        )
     });
-    for ((node, gossip), slots) in nodes.iter().zip([(0, 5460), (5461, 10_922), (10_923, 16_383)]) {
-        node.query::<()>("CLUSTER", ("ADDSLOTSRANGE", slots)).unwrap();
-        nodes[0].0.query::<()>("CLUSTER", ("MEET", "127.0.0.1", node.port, gossip)).unwrap();
+    for ((node, gossip), slots) in nodes
+        .iter()
+        .zip([(0, 5460), (5461, 10_922), (10_923, 16_383)])
+    {
+        node.query::<()>("CLUSTER", ("ADDSLOTSRANGE", slots))
+            .unwrap();
+        nodes[0]
+            .0
+            .query::<()>("CLUSTER", ("MEET", "127.0.0.1", node.port, gossip))
+            .unwrap();
     }
-    wait_for("the cluster", || nodes.iter().all(|(node, _)| node.query::<String>("CLUSTER", "INFO").unwrap().contains("cluster_state:ok")));
+    wait_for("the cluster", || {
+        nodes.iter().all(|(node, _)| {
+            node.query::<String>("CLUSTER", "INFO")
+                .unwrap()
+                .contains("cluster_state:ok")
+        })
+    });
 
-    let count = Count { is_cluster: true, ..Count::on(nodes[0].0.url()) };
+    let count = Count {
+        is_cluster: true,
+        ..Count::on(nodes[0].0.url())
+    };
     let mut workers = vec![count.start(&["work"]), count.start(&["work"])];
     count.wait_for_shares(&[3, 3]);
     let publisher = count.publish(&[]);
     workers.pop();
     publisher.finish().unwrap();
     count.assert_exact(1);
-    assert!(nodes.iter().all(|(node, _)| node.query::<u64>("DBSIZE", None::<u8>).unwrap() > 0));
+    assert!(
+        nodes
+            .iter()
+            .all(|(node, _)| node.query::<u64>("DBSIZE", None::<u8>).unwrap() > 0)
+    );
 }

@@ -14,14 +14,21 @@ pub struct Server {
 }
 
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 #[track_caller]
 pub fn wait_for(what: &str, mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(120),
+            "gave up waiting for {what}"
+        );
         std::thread::sleep(Duration::from_millis(5));
     }
 }
@@ -32,11 +39,29 @@ impl Server {
         for _ in 0..5 {
             let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
             let mut command = Command::new("redis-server");
-            command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--logfile", "log", "--save", ""]);
-            command.args(["--appendonly", "yes", "--appendfsync", "always"]).args(settings);
+            command.args([
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &port.to_string(),
+                "--logfile",
+                "log",
+                "--save",
+                "",
+            ]);
+            command
+                .args(["--appendonly", "yes", "--appendfsync", "always"])
+                .args(settings);
             let process = command.current_dir(&folder).stdout(Stdio::null()).spawn();
-            let process = process.expect("these tests need the program `redis-server`, version 7 or later, on the path");
-            let mut server = Server { port, process, command, folder };
+            let process = process.expect(
+                "these tests need the program `redis-server`, version 7 or later, on the path",
+            );
+            let mut server = Server {
+                port,
+                process,
+                command,
+                folder,
+            };
             if server.comes_up() {
                 return server;
             }
@@ -47,8 +72,13 @@ impl Server {
     /// Reads the log, so that no other program's port is ever tried.
     fn comes_up(&mut self) -> bool {
         let log = self.folder.path().join("log");
-        let is_ready = || std::fs::read_to_string(&log).is_ok_and(|log| log.contains("Ready to accept connections"));
-        wait_for("redis-server", || is_ready() || self.process.try_wait().unwrap().is_some());
+        let is_ready = || {
+            std::fs::read_to_string(&log)
+                .is_ok_and(|log| log.contains("Ready to accept connections"))
+        };
+        wait_for("redis-server", || {
+            is_ready() || self.process.try_wait().unwrap().is_some()
+        });
         is_ready()
     }
 
@@ -56,8 +86,14 @@ impl Server {
         format!("redis://127.0.0.1:{}", self.port)
     }
 
-    pub fn query<T: FromRedisValue>(&self, command: &str, arguments: impl ToRedisArgs) -> RedisResult<T> {
-        redis::cmd(command).arg(arguments).query(&mut redis::Client::open(self.url())?.get_connection()?)
+    pub fn query<T: FromRedisValue>(
+        &self,
+        command: &str,
+        arguments: impl ToRedisArgs,
+    ) -> RedisResult<T> {
+        redis::cmd(command)
+            .arg(arguments)
+            .query(&mut redis::Client::open(self.url())?.get_connection()?)
     }
 
     pub fn kill(&mut self) {

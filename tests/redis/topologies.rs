@@ -12,7 +12,13 @@ use crate::server::Server;
 type Topology = Distributed<u32, u32>;
 
 async fn connect(server: &Server) -> Topology {
-    Distributed::connect(Options::new("test", server.url()).partitions(4).lease(Duration::from_millis(300))).await.unwrap()
+    Distributed::connect(
+        Options::new("test", server.url())
+            .partitions(4)
+            .lease(Duration::from_millis(300)),
+    )
+    .await
+    .unwrap()
 }
 
 async fn publish(topology: &Topology, values: impl IntoIterator<Item = (u32, u32)>) {
@@ -25,14 +31,25 @@ async fn publish(topology: &Topology, values: impl IntoIterator<Item = (u32, u32
 
 /// The values of key `k` go on through `k + 10`, `k + 20` and `k + 30`, each of which lists them.
 fn relay(bus: &Bus<u32, u32>) {
-    bus.matching(|_| true).fold(Vec::new(), Vec::push).stored("seen", 1).consume(drop);
+    bus.matching(|_| true)
+        .fold(Vec::new(), Vec::push)
+        .stored("seen", 1)
+        .consume(drop);
     bus.matching(|&key| key < 30).divide(|key, _| key + 10);
 }
 
 async fn assert_relayed(topology: &Topology, values: u32) {
     let mut seen = BTreeMap::new();
-    topology.read("seen", |key, values: Vec<u32>| _ = seen.insert(key, values)).await.unwrap();
-    assert_eq!(seen, (0..40).map(|key| (key, (key % 10..values).step_by(10).collect())).collect());
+    topology
+        .read("seen", |key, values: Vec<u32>| _ = seen.insert(key, values))
+        .await
+        .unwrap();
+    assert_eq!(
+        seen,
+        (0..40)
+            .map(|key| (key, (key % 10..values).step_by(10).collect()))
+            .collect()
+    );
 }
 
 #[test]
@@ -41,10 +58,26 @@ fn values_cross_partitions_once_and_in_order_through_crashes() {
     block_on(async {
         let topology = connect(&server).await;
         for round in 0..10 {
-            publish(&topology, (round * 200..(round + 1) * 200).map(|n| (n % 10, n))).await;
-            _ = timeout(Duration::from_millis(random.u64(5..60)), topology.work(relay, std::future::pending())).await;
+            publish(
+                &topology,
+                (round * 200..(round + 1) * 200).map(|n| (n % 10, n)),
+            )
+            .await;
+            _ = timeout(
+                Duration::from_millis(random.u64(5..60)),
+                topology.work(relay, std::future::pending()),
+            )
+            .await;
             // The next worker need not wait for the leases, and epochs alone keep the last one out.
-            server.query::<()>("DEL", ["rondel:{test}:workers".into()].into_iter().chain((0..4).map(|n| format!("rondel:{{test:{n}}}:lease"))).collect::<Vec<_>>()).unwrap();
+            server
+                .query::<()>(
+                    "DEL",
+                    ["rondel:{test}:workers".into()]
+                        .into_iter()
+                        .chain((0..4).map(|n| format!("rondel:{{test:{n}}}:lease")))
+                        .collect::<Vec<_>>(),
+                )
+                .unwrap();
         }
         topology.drain(relay).await.unwrap();
         assert_relayed(&topology, 2000).await;
@@ -56,12 +89,25 @@ fn outputs_that_a_full_server_refuses_wait_in_the_outbox() {
     let server = Server::start(&[]);
     block_on(async {
         let (teller, errors) = Channel::new().split();
-        let topology = connect(&server).await.on_error(move |error| _ = teller.tell(error));
+        let topology = connect(&server)
+            .await
+            .on_error(move |error| _ = teller.tell(error));
         publish(&topology, (0..200).map(|n| (n % 10, n))).await;
-        server.query::<()>("CONFIG", ("SET", "maxmemory", 1)).unwrap();
+        server
+            .query::<()>("CONFIG", ("SET", "maxmemory", 1))
+            .unwrap();
         let make_room = async {
-            assert!(errors.next().await.unwrap().to_string().contains("maxmemory"));
-            server.query::<()>("CONFIG", ("SET", "maxmemory", 0)).unwrap();
+            assert!(
+                errors
+                    .next()
+                    .await
+                    .unwrap()
+                    .to_string()
+                    .contains("maxmemory")
+            );
+            server
+                .query::<()>("CONFIG", ("SET", "maxmemory", 0))
+                .unwrap();
         };
         rondel::join!(topology.drain(relay), make_room).0.unwrap();
         assert_relayed(&topology, 200).await;
@@ -74,12 +120,24 @@ fn a_deadline_moves_with_its_partition_and_an_expired_entity_is_deleted() {
     block_on(async {
         let (topology, (teller, out)) = (connect(&server).await, Channel::new().split());
         let build = move |bus: &Bus<u32, u32>| {
-            bus.matching(|_| true).expire_after(Duration::from_secs(1)).partition(9).stored("window", 1).tell(teller.clone());
+            bus.matching(|_| true)
+                .expire_after(Duration::from_secs(1))
+                .partition(9)
+                .stored("window", 1)
+                .tell(teller.clone());
         };
         publish(&topology, [(1, 1), (1, 2)]).await;
         topology.drain(build.clone()).await.unwrap();
-        topology.work(build, async { assert_eq!(out.next().await.unwrap(), [1, 2]) }).await.unwrap();
-        topology.read("window", |_, _: Option<Vec<u32>>| panic!("it has expired")).await.unwrap();
+        topology
+            .work(build, async {
+                assert_eq!(out.next().await.unwrap(), [1, 2])
+            })
+            .await
+            .unwrap();
+        topology
+            .read("window", |_, _: Option<Vec<u32>>| panic!("it has expired"))
+            .await
+            .unwrap();
     });
 }
 
@@ -87,9 +145,19 @@ fn a_deadline_moves_with_its_partition_and_an_expired_entity_is_deleted() {
 fn a_lease_outlasts_a_slow_async_map() {
     let server = Server::start(&[]);
     block_on(async {
-        let options = Options::new("test", server.url()).partitions(1).lease(Duration::from_secs(1));
-        let (topology, (teller, calls)) = (Topology::connect(options).await.unwrap(), Channel::new().split());
-        let build = move |bus: &Bus<u32, u32>| _ = bus.on(&1).map_async(async |_| sleep(Duration::from_secs(2)).await).tell(teller.clone());
+        let options = Options::new("test", server.url())
+            .partitions(1)
+            .lease(Duration::from_secs(1));
+        let (topology, (teller, calls)) = (
+            Topology::connect(options).await.unwrap(),
+            Channel::new().split(),
+        );
+        let build = move |bus: &Bus<u32, u32>| {
+            _ = bus
+                .on(&1)
+                .map_async(async |_| sleep(Duration::from_secs(2)).await)
+                .tell(teller.clone())
+        };
         publish(&topology, [(1, 1)]).await;
         let watch = async {
             sleep(Duration::from_millis(1600)).await;
@@ -104,14 +172,25 @@ fn a_lease_outlasts_a_slow_async_map() {
 fn keys_have_the_same_partitions_and_bytes_in_every_build() {
     let server = Server::start(&[]);
     block_on(async {
-        let words = Distributed::<str, u32>::connect(Options::new("test", server.url())).await.unwrap();
+        let words = Distributed::<str, u32>::connect(Options::new("test", server.url()))
+            .await
+            .unwrap();
         let producer = words.producer().unwrap();
         for (word, partition) in [("to", 3), ("be", 3), ("question", 12)] {
             producer.publish(word, 300).await.unwrap();
             producer.flush().await.unwrap();
-            let entries: Vec<redis::Value> = server.query("XRANGE", (format!("rondel:{{test:{partition}}}:stream"), "-", "+")).unwrap();
-            let (_, (_, message)): (String, (String, Vec<u8>)) = redis::from_redis_value_ref(entries.last().unwrap()).unwrap();
-            assert_eq!(message, [&[word.len() as u8], word.as_bytes(), &[0xac, 0x02]].concat());
+            let entries: Vec<redis::Value> = server
+                .query(
+                    "XRANGE",
+                    (format!("rondel:{{test:{partition}}}:stream"), "-", "+"),
+                )
+                .unwrap();
+            let (_, (_, message)): (String, (String, Vec<u8>)) =
+                redis::from_redis_value_ref(entries.last().unwrap()).unwrap();
+            assert_eq!(
+                message,
+                [&[word.len() as u8], word.as_bytes(), &[0xac, 0x02]].concat()
+            );
         }
     });
 }

@@ -14,7 +14,11 @@ mod word_count;
 
 fn count(setup: &str, store: &Path) -> Process {
     let text = store.with_file_name("text");
-    Process::example(setup, &[text.to_str().unwrap(), "--store", store.to_str().unwrap()], &store.with_file_name("out"))
+    Process::example(
+        setup,
+        &[text.to_str().unwrap(), "--store", store.to_str().unwrap()],
+        &store.with_file_name("out"),
+    )
 }
 
 fn count_to_the_end(store: &Path) -> String {
@@ -32,7 +36,10 @@ fn word_count_killed_again_and_again_prints_what_a_clean_run_prints() {
     let clean_run = start.elapsed();
 
     for seed in 0..8 {
-        let (mut random, path) = (fastrand::Rng::with_seed(seed), path.with_extension(seed.to_string()));
+        let (mut random, path) = (
+            fastrand::Rng::with_seed(seed),
+            path.with_extension(seed.to_string()),
+        );
         for _ in 0..5 {
             let _killed = count("", &path);
             std::thread::sleep(clean_run.mul_f64(random.f64()));
@@ -47,11 +54,19 @@ fn after_a_kill_the_state_is_that_of_the_stored_offset() {
     const KEYS: u64 = 500;
     serve_as_child(|arguments, _| {
         rondel::block_on(async {
-            let options = Options::default().checkpoint_every(Duration::from_millis(2)).cache_entities(200);
+            let options = Options::default()
+                .checkpoint_every(Duration::from_millis(2))
+                .cache_entities(200);
             let store = Store::open_with(&arguments[0], options, sums).await?;
             eprintln!();
             for offset in store.offset() + 1.. {
-                store.input(offset, |bus| [offset % KEYS, KEYS].iter().for_each(|key| bus.publish(&key.to_string(), 1))).await?;
+                store
+                    .input(offset, |bus| {
+                        [offset % KEYS, KEYS]
+                            .iter()
+                            .for_each(|key| bus.publish(&key.to_string(), 1))
+                    })
+                    .await?;
                 if offset % 50 == 0 {
                     rondel::sleep(Duration::from_millis(1)).await;
                 }
@@ -59,12 +74,18 @@ fn after_a_kill_the_state_is_that_of_the_stored_offset() {
             Ok(())
         })
     });
-    let ((path, _folder), mut random, mut offsets) = (place(), fastrand::Rng::with_seed(1), Vec::new());
+    let ((path, _folder), mut random, mut offsets) =
+        (place(), fastrand::Rng::with_seed(1), Vec::new());
     while offsets.len() < 40 {
-        let mut child = Process::example("", &[path.to_str().unwrap()], &path.with_file_name("out"));
+        let mut child =
+            Process::example("", &[path.to_str().unwrap()], &path.with_file_name("out"));
         std::io::Read::read_exact(child.0.stderr.as_mut().unwrap(), &mut [0]).unwrap();
         std::thread::sleep(Duration::from_micros(random.u64(..80_000)));
-        assert!(child.0.try_wait().unwrap().is_none(), "{:?}", child.finish());
+        assert!(
+            child.0.try_wait().unwrap().is_none(),
+            "{:?}",
+            child.finish()
+        );
         drop(child);
         // The copy is checked, so that the next run is the one that recovers the file.
         let copy = path.with_extension("copy");
@@ -93,12 +114,22 @@ fn a_disk_that_fills_is_an_error_and_loses_nothing() {
     std::fs::write(&text, format!("first {}", words.join(" "))).unwrap();
     // With a limit on the size of files, writes fail as they do on a full disk.
     let blocks = std::fs::metadata(&path).unwrap().len().div_ceil(512);
-    let error = count(&format!("trap '' XFSZ; ulimit -f {blocks}"), &path).finish().unwrap_err();
-    assert!(error.contains("cannot be read or written") && error.contains("too large"), "{error}");
+    let error = count(&format!("trap '' XFSZ; ulimit -f {blocks}"), &path)
+        .finish()
+        .unwrap_err();
+    assert!(
+        error.contains("cannot be read or written") && error.contains("too large"),
+        "{error}"
+    );
 
     let expected: String = words.iter().map(|word| format!("1 {word}\n")).collect();
     assert!(count_to_the_end(&path) == expected + "1 first\n");
 
     std::fs::write(&text, "another file").unwrap();
-    assert!(count("", &path).finish().unwrap_err().contains("is not the file"));
+    assert!(
+        count("", &path)
+            .finish()
+            .unwrap_err()
+            .contains("is not the file")
+    );
 }

@@ -11,7 +11,10 @@ use crate::support::{place, read_sums, simulate, sums};
 fn fill(path: &Path) {
     simulate(async {
         let store = Store::open(path, sums).await.unwrap();
-        store.input(1, |bus| bus.publish("needle", 7)).await.unwrap();
+        store
+            .input(1, |bus| bus.publish("needle", 7))
+            .await
+            .unwrap();
         store.close().await.unwrap();
     });
 }
@@ -19,14 +22,20 @@ fn fill(path: &Path) {
 fn assert_whole(path: &Path) {
     simulate(async {
         let store = Store::open(path, sums).await.unwrap();
-        assert_eq!((store.offset(), read_sums(&store).await), (1, [("needle".to_owned(), 7)].into()));
+        assert_eq!(
+            (store.offset(), read_sums(&store).await),
+            (1, [("needle".to_owned(), 7)].into())
+        );
     });
 }
 
 #[track_caller]
 fn assert_refused(path: &Path, build: impl FnOnce(&Bus<str, u64>), kind: ErrorKind, words: &str) {
     let error = simulate(Store::open(path, build)).unwrap_err();
-    assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
+    assert!(
+        error.kind() == kind && error.to_string().contains(words),
+        "{error:?}"
+    );
 }
 
 #[test]
@@ -35,7 +44,10 @@ fn a_store_that_is_open_is_locked() {
     fill(&path);
     simulate(async {
         let _open = Store::open(&path, sums).await.unwrap();
-        assert_eq!(Store::open(&path, sums).await.unwrap_err().kind(), ErrorKind::Locked);
+        assert_eq!(
+            Store::open(&path, sums).await.unwrap_err().kind(),
+            ErrorKind::Locked
+        );
     });
     assert_whole(&path);
 }
@@ -44,12 +56,36 @@ fn a_store_that_is_open_is_locked() {
 fn other_operators_are_refused_and_new_ones_are_not() {
     let (path, _folder) = place();
     fill(&path);
-    let with = |name, version| move |bus: &Bus<str, u64>| _ = bus.matching(|_| true).scan(0, |sum, n| *sum += n).stored(name, version).consume(drop);
-    assert_refused(&path, with("sum", 2), ErrorKind::Version, "`sum v1 scan`, but the topology has `sum v2 scan`");
-    assert_refused(&path, with("total", 1), ErrorKind::Version, "no such operator");
+    let with = |name, version| {
+        move |bus: &Bus<str, u64>| {
+            _ = bus
+                .matching(|_| true)
+                .scan(0, |sum, n| *sum += n)
+                .stored(name, version)
+                .consume(drop)
+        }
+    };
+    assert_refused(
+        &path,
+        with("sum", 2),
+        ErrorKind::Version,
+        "`sum v1 scan`, but the topology has `sum v2 scan`",
+    );
+    assert_refused(
+        &path,
+        with("total", 1),
+        ErrorKind::Version,
+        "no such operator",
+    );
     assert_whole(&path);
     simulate(async {
-        let store = Store::open(&path, |bus| ["new", "sum"].into_iter().for_each(|name| with(name, 1)(bus))).await.unwrap();
+        let store = Store::open(&path, |bus| {
+            ["new", "sum"]
+                .into_iter()
+                .for_each(|name| with(name, 1)(bus))
+        })
+        .await
+        .unwrap();
         assert_eq!(read_sums(&store).await["needle"], 7);
     });
 }
@@ -59,10 +95,22 @@ fn a_state_of_another_type_is_not_overwritten() {
     let (path, _folder) = place();
     fill(&path);
     simulate(async {
-        let pairs = |bus: &Bus<str, u64>| _ = bus.matching(|_| true).scan((0, 0), |pair, n| *pair = (n, n)).stored("sum", 1).consume(drop);
+        let pairs = |bus: &Bus<str, u64>| {
+            _ = bus
+                .matching(|_| true)
+                .scan((0, 0), |pair, n| *pair = (n, n))
+                .stored("sum", 1)
+                .consume(drop)
+        };
         let store = Store::open(&path, pairs).await.unwrap();
-        store.input(2, |bus| bus.publish("needle", 1)).await.unwrap();
-        assert_eq!(store.checkpoint().await.unwrap_err().kind(), ErrorKind::Version);
+        store
+            .input(2, |bus| bus.publish("needle", 1))
+            .await
+            .unwrap();
+        assert_eq!(
+            store.checkpoint().await.unwrap_err().kind(),
+            ErrorKind::Version
+        );
         assert!(store.input(3, |_| ()).await.is_err());
     });
     assert_whole(&path);
@@ -71,9 +119,24 @@ fn a_state_of_another_type_is_not_overwritten() {
 #[test]
 fn a_topology_that_cannot_be_stored_is_refused() {
     let (path, _folder) = place();
-    assert_refused(&path, |bus| _ = bus.on("n").slide(2).consume(drop), ErrorKind::Setup, "`slide` in the subscription at tests/store/errors.rs");
-    assert_refused(&path, |bus| _ = bus.on("n").max_entities(2).consume(drop), ErrorKind::Setup, "max_entities");
-    assert_refused(&path, |bus| (0..2).for_each(|_| sums(bus)), ErrorKind::Setup, "two operators");
+    assert_refused(
+        &path,
+        |bus| _ = bus.on("n").slide(2).consume(drop),
+        ErrorKind::Setup,
+        "`slide` in the subscription at tests/store/errors.rs",
+    );
+    assert_refused(
+        &path,
+        |bus| _ = bus.on("n").max_entities(2).consume(drop),
+        ErrorKind::Setup,
+        "max_entities",
+    );
+    assert_refused(
+        &path,
+        |bus| (0..2).for_each(|_| sums(bus)),
+        ErrorKind::Setup,
+        "two operators",
+    );
     let second_bus = |bus: &Bus<str, u64>| {
         let other = Bus::new();
         sums(&other);
@@ -89,7 +152,11 @@ fn a_newer_format_and_a_foreign_database_are_refused() {
     let set = |path: &Path, table, number: u64| {
         let database = redb::Database::create(path).unwrap();
         let writing = database.begin_write().unwrap();
-        writing.open_table(TableDefinition::<&str, u64>::new(table)).unwrap().insert("format", number).unwrap();
+        writing
+            .open_table(TableDefinition::<&str, u64>::new(table))
+            .unwrap()
+            .insert("format", number)
+            .unwrap();
         writing.commit().unwrap();
     };
     fill(&path);
@@ -109,17 +176,26 @@ fn a_damaged_file_is_refused_and_can_still_be_mended() {
     fill(&path);
     let whole = std::fs::read(&path).unwrap();
     let flip = |bytes: &mut Vec<u8>| {
-        let needle = whole.windows(6).position(|bytes| bytes == b"needle").unwrap();
+        let needle = whole
+            .windows(6)
+            .position(|bytes| bytes == b"needle")
+            .unwrap();
         bytes[needle] ^= 1;
     };
     let mut flipped = whole.clone();
     flip(&mut flipped);
-    for damaged in [b"notes that must not be lost".to_vec(), whole[..whole.len() / 2].to_vec(), flipped] {
+    for damaged in [
+        b"notes that must not be lost".to_vec(),
+        whole[..whole.len() / 2].to_vec(),
+        flipped,
+    ] {
         std::fs::write(&path, &damaged).unwrap();
         assert_refused(&path, sums, ErrorKind::Damaged, "is damaged");
         // redb may mark in its header that the file needs repair.
         let after = std::fs::read(&path).unwrap();
-        assert!(after.len() == damaged.len() && (after == damaged || after[4096..] == damaged[4096..]));
+        assert!(
+            after.len() == damaged.len() && (after == damaged || after[4096..] == damaged[4096..])
+        );
     }
     let mut mended = std::fs::read(&path).unwrap();
     flip(&mut mended);
@@ -133,7 +209,14 @@ fn half_an_input_and_a_falling_offset_are_never_stored() {
     fill(&path);
     simulate(async {
         let store = std::rc::Rc::new(Store::open(&path, sums).await.unwrap());
-        assert_eq!(store.input(0, |bus| bus.publish("needle", 1)).await.unwrap_err().kind(), ErrorKind::Setup);
+        assert_eq!(
+            store
+                .input(0, |bus| bus.publish("needle", 1))
+                .await
+                .unwrap_err()
+                .kind(),
+            ErrorKind::Setup
+        );
         let shared = store.clone();
         let torn = rondel::spawn(async move {
             let publish = |bus: &rondel::topology::Publisher<str, u64>| {
@@ -143,7 +226,14 @@ fn half_an_input_and_a_falling_offset_are_never_stored() {
             shared.input(2, publish).await
         });
         assert!(torn.await.is_err());
-        assert!(store.checkpoint().await.unwrap_err().to_string().contains("panicked halfway"));
+        assert!(
+            store
+                .checkpoint()
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("panicked halfway")
+        );
     });
     assert_whole(&path);
 }
@@ -151,5 +241,10 @@ fn half_an_input_and_a_falling_offset_are_never_stored() {
 #[test]
 fn a_missing_folder_is_named() {
     let (path, _folder) = place();
-    assert_refused(&path.join("deeper"), sums, ErrorKind::Io, "test.store/deeper");
+    assert_refused(
+        &path.join("deeper"),
+        sums,
+        ErrorKind::Io,
+        "test.store/deeper",
+    );
 }

@@ -14,9 +14,19 @@ const ARGUMENTS: &str = "RONDEL_EXAMPLE_ARGUMENTS";
 const OUTPUT: &str = "RONDEL_EXAMPLE_OUTPUT";
 
 pub fn serve_as_child(example: impl FnOnce(Vec<OsString>, File) -> Result<(), Box<dyn Error>>) {
-    let (Ok(arguments), Some(output)) = (std::env::var(ARGUMENTS), std::env::var_os(OUTPUT)) else { return };
-    let outcome = example(arguments.lines().map(OsString::from).collect(), File::create(output).unwrap());
-    std::process::exit(outcome.map_err(|error| eprintln!("{error}")).is_err().into());
+    let (Ok(arguments), Some(output)) = (std::env::var(ARGUMENTS), std::env::var_os(OUTPUT)) else {
+        return;
+    };
+    let outcome = example(
+        arguments.lines().map(OsString::from).collect(),
+        File::create(output).unwrap(),
+    );
+    std::process::exit(
+        outcome
+            .map_err(|error| eprintln!("{error}"))
+            .is_err()
+            .into(),
+    );
 }
 
 /// Kills its process when it is dropped.
@@ -26,16 +36,34 @@ impl Process {
     /// Runs the example after the shell commands `setup`.
     pub fn example(setup: &str, arguments: &[&str], output: &Path) -> Process {
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("{setup}\nexec \"$@\""), "sh"]).arg(std::env::current_exe().unwrap());
-        shell.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
-        shell.env(ARGUMENTS, arguments.join("\n")).env(OUTPUT, output);
-        Process(shell.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap())
+        shell
+            .args(["-c", &format!("{setup}\nexec \"$@\""), "sh"])
+            .arg(std::env::current_exe().unwrap());
+        shell.args([
+            "--exact",
+            "--nocapture",
+            std::thread::current().name().unwrap(),
+        ]);
+        shell
+            .env(ARGUMENTS, arguments.join("\n"))
+            .env(OUTPUT, output);
+        Process(
+            shell
+                .stdout(Stdio::null())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     /// Waits, and gives the standard error of a process that failed.
     pub fn finish(mut self) -> Result<(), String> {
         let errors = std::io::read_to_string(self.0.stderr.take().unwrap()).unwrap();
-        if self.0.wait().unwrap().success() { Ok(()) } else { Err(errors) }
+        if self.0.wait().unwrap().success() {
+            Ok(())
+        } else {
+            Err(errors)
+        }
     }
 }
 
@@ -48,7 +76,8 @@ impl Drop for Process {
 
 /// Writes a file of random words, and gives what counting `copies` of it prints.
 pub fn write_text(path: &Path, words: usize, distinct: u32, copies: u64) -> String {
-    let (mut random, mut text, mut counts) = (fastrand::Rng::with_seed(1), String::new(), BTreeMap::new());
+    let (mut random, mut text, mut counts) =
+        (fastrand::Rng::with_seed(1), String::new(), BTreeMap::new());
     for _ in 0..words {
         let word = format!("w{}", random.u32(..distinct).min(random.u32(..distinct)));
         text += &word;
@@ -58,5 +87,8 @@ pub fn write_text(path: &Path, words: usize, distinct: u32, copies: u64) -> Stri
     std::fs::write(path, text).unwrap();
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    counts.iter().map(|(word, count)| format!("{count} {word}\n")).collect()
+    counts
+        .iter()
+        .map(|(word, count)| format!("{count} {word}\n"))
+        .collect()
 }
