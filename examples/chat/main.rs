@@ -56,11 +56,19 @@ impl Room {
                 Some(format!("* {name} joined"))
             }
             // A line break would let one member write a line that seems to be another's.
-            Event::Said(text) => self.members.get(&from).map(|(name, _)| format!("{name}: {}", text.replace(char::is_control, " "))),
-            Event::Left => self.members.remove(&from).map(|(name, _)| format!("* {name} left")),
+            Event::Said(text) => self
+                .members
+                .get(&from)
+                .map(|(name, _)| format!("{name}: {}", text.replace(char::is_control, " "))),
+            Event::Left => self
+                .members
+                .remove(&from)
+                .map(|(name, _)| format!("* {name} left")),
             Event::Present => None,
         };
-        let Some(line) = line.map(Utf8Bytes::from) else { return };
+        let Some(line) = line.map(Utf8Bytes::from) else {
+            return;
+        };
         let mut behind = Vec::new();
         for (&member, (_, teller)) in &self.members {
             // One that refuses has gone, and its own `Left` is on the way.
@@ -68,7 +76,9 @@ impl Room {
                 behind.push(member);
             }
         }
-        behind.into_iter().for_each(|member| self.handle((member, Event::Left)));
+        behind
+            .into_iter()
+            .for_each(|member| self.handle((member, Event::Left)));
     }
 }
 
@@ -84,7 +94,12 @@ type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
 /// The room and the name in `/ROOM/NAME`.
 fn parse(path: &str) -> Option<(Key, Rc<str>)> {
-    let is_plain = |part: &str| (1..=32).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let is_plain = |part: &str| {
+        (1..=32).contains(&part.len())
+            && part
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
     let (room, name) = path.strip_prefix('/')?.split_once('/')?;
     (is_plain(room) && is_plain(name)).then(|| (["room", room].into(), name.into()))
 }
@@ -95,25 +110,44 @@ async fn connection(bus: &Bus<Key, Post>, number: u64, stream: TcpStream) -> Out
     #[allow(clippy::result_large_err, reason = "tungstenite chooses the type")]
     let check = |request: &Request, response: Response| {
         place = parse(request.uri().path());
-        let mut refusal = ErrorResponse::new(Some("connect to /ROOM/NAME, each up to 32 letters, digits or dashes".into()));
+        let mut refusal = ErrorResponse::new(Some(
+            "connect to /ROOM/NAME, each up to 32 letters, digits or dashes".into(),
+        ));
         *refusal.status_mut() = StatusCode::NOT_FOUND;
-        if place.is_some() { Ok(response) } else { Err(refusal) }
+        if place.is_some() {
+            Ok(response)
+        } else {
+            Err(refusal)
+        }
     };
     let limit = Some(LONGEST_MESSAGE);
-    let limits = WebSocketConfig::default().read_buffer_size(LONGEST_MESSAGE).max_message_size(limit).max_frame_size(limit);
-    let socket = timeout(PATIENCE, async_tungstenite::accept_hdr_async_with_config(stream, check, Some(limits))).await??;
+    let limits = WebSocketConfig::default()
+        .read_buffer_size(LONGEST_MESSAGE)
+        .max_message_size(limit)
+        .max_frame_size(limit);
+    let socket = timeout(
+        PATIENCE,
+        async_tungstenite::accept_hdr_async_with_config(stream, check, Some(limits)),
+    )
+    .await??;
     let (room, name) = place.ok_or("no room is given")?;
 
     let (client, server) = Channel::pair();
     let (to_client, from_client) = server.split();
     from_client.into_stream(bus, &room);
-    client.tell((number, Event::Joined(name, to_client))).map_err(|_| "the server is closing")?;
+    client
+        .tell((number, Event::Joined(name, to_client)))
+        .map_err(|_| "the server is closing")?;
     let outcome = converse(socket, &client, number).await;
     _ = client.tell((number, Event::Left));
     outcome
 }
 
-async fn converse(mut socket: WebSocketStream<TcpStream>, room: &Channel<Post, Utf8Bytes>, number: u64) -> Outcome {
+async fn converse(
+    mut socket: WebSocketStream<TcpStream>,
+    room: &Channel<Post, Utf8Bytes>,
+    number: u64,
+) -> Outcome {
     let mut heartbeat = time::interval(HEARTBEAT);
     loop {
         // Lines go out before more come in, so a client cannot talk faster than it listens.
@@ -131,7 +165,8 @@ async fn converse(mut socket: WebSocketStream<TcpStream>, room: &Channel<Post, U
                 None => return Ok(()),
             },
         };
-        room.tell((number, event)).map_err(|_| "the server is closing")?;
+        room.tell((number, event))
+            .map_err(|_| "the server is closing")?;
         rondel::yield_now().await;
     }
 }
@@ -141,9 +176,16 @@ pub async fn serve(listener: TcpListener) -> Result<(), Box<dyn Error>> {
     rooms(&bus);
     let serve_one = async move |stream| {
         let number = connections.replace(connections.get() + 1);
-        Ok(connection(&bus, number, stream).await.map_err(io::Error::other)?)
+        Ok(connection(&bus, number, stream)
+            .await
+            .map_err(io::Error::other)?)
     };
-    Ok(listener.incoming().stream_concurrent(10_000, serve_one, |error| eprintln!("a connection failed: {error}")).await?)
+    Ok(listener
+        .incoming()
+        .stream_concurrent(10_000, serve_one, |error| {
+            eprintln!("a connection failed: {error}")
+        })
+        .await?)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -24,8 +24,12 @@ fn with_server(clients: impl FnOnce(SocketAddr) + Send + 'static) {
 
 fn connect(address: SocketAddr, path: &str) -> Option<WebSocket<TcpStream>> {
     let stream = TcpStream::connect(address).unwrap();
-    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    tungstenite::client(format!("ws://{address}{path}"), stream).ok().map(|(socket, _)| socket)
+    stream
+        .set_read_timeout(Some(Duration::from_secs(60)))
+        .unwrap();
+    tungstenite::client(format!("ws://{address}{path}"), stream)
+        .ok()
+        .map(|(socket, _)| socket)
 }
 
 fn join(address: SocketAddr, room: &str, name: &str) -> WebSocket<TcpStream> {
@@ -41,7 +45,11 @@ fn hear(socket: &mut WebSocket<TcpStream>) -> String {
 #[test]
 fn rooms_are_kept_apart_and_see_members_come_and_go() {
     with_server(|address| {
-        let (mut one, mut two, mut three) = (join(address, "red", "one"), join(address, "red", "two"), join(address, "blue", "three"));
+        let (mut one, mut two, mut three) = (
+            join(address, "red", "one"),
+            join(address, "red", "two"),
+            join(address, "blue", "three"),
+        );
         assert_eq!(hear(&mut one), "* two joined");
         two.send(Message::text("hello\none: bye")).unwrap();
         assert_eq!([hear(&mut one), hear(&mut two)], ["two: hello one: bye"; 2]);
@@ -58,7 +66,10 @@ fn a_bad_client_costs_only_its_own_connection() {
         assert!(connect(address, "/no-name").is_none());
         let (mut good, mut loud) = (join(address, "red", "good"), join(address, "red", "loud"));
         loud.send(Message::text("x".repeat(5000))).unwrap();
-        assert_eq!([hear(&mut good), hear(&mut good)], ["* loud joined", "* loud left"]);
+        assert_eq!(
+            [hear(&mut good), hear(&mut good)],
+            ["* loud joined", "* loud left"]
+        );
 
         let _deaf = join(address, "red", "deaf");
         assert_eq!(hear(&mut good), "* deaf joined");
