@@ -171,6 +171,7 @@ async fn converse(
     }
 }
 
+/// Runs the rooms for the clients of `listener`, until that fails.
 pub async fn serve(listener: TcpListener) -> Result<(), Box<dyn Error>> {
     let (bus, connections) = (Bus::new(), std::cell::Cell::new(0));
     rooms(&bus);

@@ -71,6 +71,7 @@ async fn stored(_: Text, _: &Path) -> Outcome<Vec<Total>> {
     Err("--store needs a build with `--features store`".into())
 }
 
+/// Does what the command line asks, and writes the counts to `out`.
 pub fn run(args: impl IntoIterator<Item = OsString>, mut out: impl Write) -> Outcome<()> {
     let (mut args, mut file, mut shards, mut store) = (args.into_iter(), None, None, None);
     while let Some(arg) = args.next() {

@@ -200,7 +200,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         S,
     > {
         assert!(size > 0, "`partition(0)` can hold no value: use at least 1");
-        self.tumble("partition", size, move |window| window.len() >= size)
+        self.tumble("partition", move |window| window.len() >= size)
     }
 
     /// Tumbling windows, each ended by the value that makes `is_full` true, or with the entity.
@@ -214,13 +214,12 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<Window<O::Out>>>,
         S,
     > {
-        self.tumble("partition_when", 0, is_full)
+        self.tumble("partition_when", is_full)
     }
 
     fn tumble(
         self,
         kind: &'static str,
-        size: usize,
         mut is_full: impl FnMut(&Window<O::Out>) -> bool + 'static,
     ) -> With<
         K,
@@ -230,8 +229,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         S,
     > {
         let step = move |open: &mut Option<Window<O::Out>>, value| {
-            open.get_or_insert_with(|| Window::for_size(size))
-                .push(value, usize::MAX);
+            open.get_or_insert_default().push(value, usize::MAX);
             open.take_if(|window| is_full(window))
         };
         self.stateful(kind, || None, step, Option::take)
@@ -253,7 +251,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
             window.push(value, size);
             Some(window.clone())
         };
-        self.stateful("slide", move || Window::for_size(size), step, |_| None)
+        self.stateful("slide", Window::default, step, |_| None)
     }
 
     /// Sorts values into groups. After each value, passes on its group's name and all the group's

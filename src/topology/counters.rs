@@ -64,6 +64,13 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    /// Counts a value that no subscription wants.
+    #[inline]
+    pub fn count_unclaimed(&self) {
+        self.values_in.add(1);
+        self.dropped.add(1);
+    }
+
     pub fn read(&self) -> Counters {
         Counters {
             values_in: self.values_in.get(),

@@ -36,6 +36,7 @@
 //!
 //! Under each, the values of a key keep their order, and an entity lives in exactly one place.
 
+mod agenda;
 mod atom;
 mod bus;
 mod chain;
@@ -52,6 +53,7 @@ mod node;
 mod operator;
 mod pump;
 mod queue;
+mod room;
 mod sharded;
 mod shared;
 mod subscribe;

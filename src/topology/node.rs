@@ -1,8 +1,8 @@
 //! What the bus asks of a subscription, whatever its chain.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::agenda::{Address, Agenda, Entry};
 use super::failure::Origin;
 use super::key::BusKey;
 use super::operator::Outline;
@@ -11,10 +11,10 @@ use super::shared::{NEVER, Shared, Time, flag};
 /// What subscriptions share and change.
 pub(super) struct Env<K: ?Sized + BusKey> {
     pub shared: Rc<Shared<K>>,
-    /// An entity's slot and key, by a time no later than its deadline and then by its id.
-    pub timers: BTreeMap<(Time, u64), (usize, K::Owned)>,
-    /// Keys that have lost an entity, and so may no longer need their route.
-    pub vacated: Vec<K::Owned>,
+    /// Each entity that has a deadline, under a time no later than that.
+    pub timers: Agenda,
+    /// Keys that have lost an entity, with their hashes. They may no longer need their route.
+    pub vacated: Vec<(u64, K::Owned)>,
     /// Whether there are routes to forget.
     pub has_routes: bool,
     last_id: u64,
@@ -24,7 +24,7 @@ impl<K: ?Sized + BusKey> Env<K> {
     pub fn new(shared: Rc<Shared<K>>) -> Self {
         Env {
             shared,
-            timers: BTreeMap::new(),
+            timers: Agenda::default(),
             vacated: Vec::new(),
             has_routes: false,
             last_id: 0,
@@ -39,15 +39,20 @@ impl<K: ?Sized + BusKey> Env<K> {
     }
 
     pub fn next_timer(&self) -> Time {
-        self.timers
-            .first_key_value()
-            .map_or(NEVER, |(&(time, _), _)| time)
+        self.timers.first().map_or(NEVER, |&(time, _)| time)
     }
 
-    pub fn vacate(&mut self, key: K::Owned) {
+    pub fn set_timer(&mut self, time: Time, address: Address) {
+        self.timers.add((time, address));
+        if time < self.shared.alarm.get() {
+            self.shared.signal.set();
+        }
+    }
+
+    pub fn vacate(&mut self, hash: u64, key: K::Owned) {
         self.shared.tally.entities.subtract(1);
         if self.has_routes {
-            self.vacated.push(key);
+            self.vacated.push((hash, key));
             self.shared.raise(flag::WORK);
         }
     }
@@ -56,15 +61,25 @@ impl<K: ?Sized + BusKey> Env<K> {
 /// A subscription's chain and its entities.
 pub(super) trait Node<K: ?Sized + BusKey, V> {
     /// Gives the value to the key's entity, or back if there is none.
-    fn offer(&mut self, key: &K, value: V, env: &mut Env<K>) -> Result<(), V>;
+    fn offer(&mut self, hash: u64, key: &K, value: V, env: &mut Env<K>) -> Result<(), V>;
 
     /// Makes the key's entity, and gives it the value.
-    fn admit(&mut self, key: &K, value: V, env: &mut Env<K>);
+    fn admit(&mut self, hash: u64, key: &K, value: V, env: &mut Env<K>);
 
-    fn holds(&self, key: &K) -> bool;
+    /// Gives the value to the key's entity, which is made if need be.
+    fn give(&mut self, hash: u64, key: &K, value: V, env: &mut Env<K>) {
+        if let Err(value) = self.offer(hash, key, value, env) {
+            self.admit(hash, key, value, env);
+        }
+    }
+
+    fn holds(&self, hash: u64, key: &K) -> bool;
+
+    /// Whether the timer is still that of its entity.
+    fn is_armed(&mut self, timer: Entry) -> bool;
 
     /// Acts on the entity's deadlines up to `now`, and on its calls that have ended.
-    fn wake(&mut self, key: &K, now: Time, env: &mut Env<K>);
+    fn wake(&mut self, address: Address, now: Time, env: &mut Env<K>);
 
     /// Ends every entity, oldest first, and says whether there were any.
     fn end_all(&mut self, env: &mut Env<K>) -> bool;
@@ -83,11 +98,12 @@ pub(super) trait Journaled<K: ?Sized + BusKey> {
     fn begin(&mut self);
 
     /// Whether only storage can tell if the key has an entity.
-    fn must_load(&self, key: &K) -> bool;
+    fn must_load(&self, hash: u64, key: &K) -> bool;
 
     /// Makes the key's entity from its record, or afresh.
     fn restore(
         &mut self,
+        hash: u64,
         key: K::Owned,
         record: Option<&[u8]>,
         env: &mut Env<K>,

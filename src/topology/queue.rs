@@ -9,10 +9,11 @@ use std::rc::Rc;
 use super::bus::Bus;
 use super::driver;
 use super::key::BusKey;
-use super::pump::{Bound, Core};
+use super::pump::{Bound, Core, Side};
+use super::room::Room;
 use super::shared::flag;
 use crate::channel::{SendError, TrySendError};
-use crate::sync::{Semaphore, SemaphorePermit, TryAcquireError};
+use crate::sync::TryAcquireError;
 
 impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> Bus<K, V, S> {
     /// Queued dispatch: values wait in a queue of `capacity`, and a coroutine of the current executor
@@ -49,8 +50,7 @@ impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> B
             "this bus has a queue already: clone that `Queue`"
         );
         driver::bind(core, Location::caller());
-        let room = Semaphore::new(capacity);
-        room.label("room in a bus's queue");
+        let room = Room::new(capacity, "room in a bus's queue");
         if core.is_closing() {
             room.close();
         }
@@ -76,26 +76,27 @@ impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> Q
     /// If it is dropped, nothing has been published.
     #[inline]
     pub async fn publish(&self, key: &K, value: V) -> Result<(), SendError<V>> {
-        match self.bound().room.acquire().await {
-            Ok(room) => {
-                self.push(room, key, value);
-                Ok(())
-            }
-            Err(_) => Err(SendError(value)),
+        let room = &self.bound().room;
+        if !room.take_leased() && !room.take().await {
+            return Err(SendError(value));
         }
+        self.push(key, value);
+        Ok(())
     }
 
     /// Queues the value if there is room now.
     #[inline]
     pub fn try_publish(&self, key: &K, value: V) -> Result<(), TrySendError<V>> {
-        match self.bound().room.try_acquire() {
-            Ok(room) => {
-                self.push(room, key, value);
-                Ok(())
+        let room = &self.bound().room;
+        if !room.take_leased() {
+            match room.try_take() {
+                Ok(()) => {}
+                Err(TryAcquireError::NoPermits) => return Err(TrySendError::Full(value)),
+                Err(TryAcquireError::Closed) => return Err(TrySendError::Closed(value)),
             }
-            Err(TryAcquireError::NoPermits) => Err(TrySendError::Full(value)),
-            Err(TryAcquireError::Closed) => Err(TrySendError::Closed(value)),
         }
+        self.push(key, value);
+        Ok(())
     }
 
     #[inline]
@@ -103,14 +104,14 @@ impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> Q
         self.0.bound.get().expect("a queue is made with its bound")
     }
 
-    #[inline]
-    fn push(&self, room: SemaphorePermit, key: &K, value: V) {
+    /// Queues a value for which a place has been taken.
+    #[inline(always)]
+    fn push(&self, key: &K, value: V) {
+        self.bound().taken.update(|taken| taken + 1);
         if !self.0.shared.has(flag::WORK) {
             self.0.shared.signal.set();
         }
-        self.0.enqueue(key, value, false);
-        room.forget();
-        self.bound().taken.update(|taken| taken + 1);
+        self.0.enqueue(Side::Outer, self.0.hash(key), key, value);
     }
 }
 

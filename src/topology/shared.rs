@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::agenda::Address;
 use super::counters::Tally;
 use super::failure::{Cause, Failure, Origin};
 use super::key::BusKey;
@@ -48,8 +49,8 @@ pub(super) struct Shared<K: ?Sized + BusKey> {
     pub alarm: Cell<Time>,
     /// The number of [`Ticket`]s.
     pub in_flight: Cell<usize>,
-    /// Entities whose async call has ended, by their subscription's slot.
-    pub woken: RefCell<VecDeque<(usize, K::Owned)>>,
+    /// Entities whose async call has ended.
+    pub woken: RefCell<VecDeque<Address>>,
     pub failures: RefCell<VecDeque<(K::Owned, Failure)>>,
 }
 

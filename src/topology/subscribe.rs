@@ -193,8 +193,9 @@ where
         O: Operator<K, V, Out = V>,
     {
         let (core, own) = (self.head.core.clone(), key.to_owned());
+        let hash = core.hash(key);
         self.end(Target::Key(key.to_owned()), move |_, value| {
-            core.publish(own.borrow(), value)
+            core.publish_hashed(hash, own.borrow(), value)
         })
     }
 
@@ -221,8 +222,10 @@ where
         O::Out: Clone,
         S2: BuildHasher + Clone + 'static,
     {
-        let key = key.to_owned();
-        self.end_on(bus, move |core, _, value| core.publish(key.borrow(), value))
+        let (hash, key) = (bus.core.hash(key), key.to_owned());
+        self.end_on(bus, move |core, _, value| {
+            core.publish_hashed(hash, key.borrow(), value)
+        })
     }
 
     /// Like [`divide`](Chain::divide), on another bus as with [`publish_to`](Chain::publish_to).
@@ -293,7 +296,6 @@ where
         }
         let mut outline = Vec::new();
         operators.outline(&mut outline);
-        let named = key.is_some();
         let plan = Rc::new(Plan {
             origin: origin.clone(),
             key,
@@ -329,9 +331,9 @@ where
                     slot,
                 };
                 let node: Box<dyn Node<K, V>> = if timed || limits.entities.is_some() {
-                    Box::new(Entities::<K, V, O, _, S, 1>::new(runner, named, hasher))
+                    Box::new(Entities::<K, V, O, _, S, 1>::new(runner, hasher))
                 } else {
-                    Box::new(Entities::<K, V, O, _, S, 0>::new(runner, named, hasher))
+                    Box::new(Entities::<K, V, O, _, S, 0>::new(runner, hasher))
                 };
                 Subscriber {
                     id,

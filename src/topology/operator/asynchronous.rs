@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::{Context, Operator, Outline};
 use crate::JoinHandle;
+use crate::topology::agenda::Address;
 use crate::topology::failure::Cause;
 use crate::topology::key::BusKey;
 use crate::topology::shared::{Shared, Ticket, flag};
@@ -20,12 +21,12 @@ pub struct Calls<K: ?Sized + BusKey, In, Out> {
 /// Wakes an entity when its call ends, however that ends.
 struct WakeOnDrop<K: ?Sized + BusKey> {
     shared: Rc<Shared<K>>,
-    entity: Option<(usize, K::Owned)>,
+    entity: Address,
 }
 
 impl<K: ?Sized + BusKey> Drop for WakeOnDrop<K> {
     fn drop(&mut self) {
-        self.shared.woken.borrow_mut().extend(self.entity.take());
+        self.shared.woken.borrow_mut().push_back(self.entity);
         self.shared.raise(flag::WORK);
         self.shared.signal.set();
     }
@@ -47,7 +48,7 @@ impl<F: 'static, Out: 'static> MapAsync<F, Out> {
         let map = self.0.clone();
         let wake = WakeOnDrop {
             shared: cx.shared.clone(),
-            entity: Some((cx.slot, cx.key.to_owned())),
+            entity: cx.address,
         };
         let call = async move {
             let _wake = wake;

@@ -13,6 +13,7 @@ pub(super) use asynchronous::MapAsync;
 pub(super) use immediate::{Source, Stateful, Stateless};
 pub(super) use timed::{Pace, PartitionEvery, Rhythm};
 
+use super::agenda::Address;
 use super::failure::{Cause, Origin};
 use super::key::BusKey;
 use super::shared::{NEVER, Shared, Time};
@@ -26,7 +27,7 @@ pub struct Context<'a, K: ?Sized + BusKey> {
     pub(super) key: &'a K,
     /// When a deadline fires this is the deadline, so that lateness never changes a result.
     pub(super) now: Time,
-    pub(super) slot: usize,
+    pub(super) address: Address,
     pub(super) origin: &'a Origin,
     pub(super) shared: &'a Rc<Shared<K>>,
 }

@@ -14,8 +14,8 @@ use super::bus::Bus;
 use super::closing::{Closing, GAVE_UP, Step};
 use super::counters::Counters;
 use super::key::BusKey;
+use super::room::Room;
 use crate::channel::SendError;
-use crate::sync::Semaphore;
 use crate::thread::{self, ShardError, Shards};
 use crate::{Event, Executor, Group, JoinError, task};
 
@@ -55,7 +55,7 @@ const INBOX: usize = 8;
 /// ```
 #[must_use = "dropping it cancels the shards"]
 pub struct Sharded<K: ?Sized + BusKey, V> {
-    lanes: Rc<[(Lane<K, V>, Semaphore)]>,
+    lanes: Rc<[(Lane<K, V>, Room)]>,
     common: Arc<Common<K::Owned>>,
     /// Pulsed when `common` has news.
     news: Event,
@@ -114,14 +114,18 @@ impl<K: ?Sized + BusKey<Owned: Send>, V: Clone + Send + 'static> Sharded<K, V> {
         let lanes: Rc<[_]> = shards
             .senders()
             .iter()
-            .map(|_| (Lane::new(&common), Semaphore::new(BATCH)))
+            .map(|_| {
+                (
+                    Lane::new(&common),
+                    Room::new(BATCH, "room on the way to a shard"),
+                )
+            })
             .collect();
         for (index, inbox) in shards.senders().iter().cloned().enumerate() {
             let (lanes, common, news) = (lanes.clone(), common.clone(), news.clone());
             coroutines.spawn_named("lane to a shard", async move {
                 let (lane, room) = &lanes[index];
                 let _refuses_more = Shut(room);
-                room.label("room on the way to a shard");
                 loop {
                     lane.loaded().await;
                     while common.congested.load(SeqCst) > 0 {
@@ -130,7 +134,7 @@ impl<K: ?Sized + BusKey<Owned: Send>, V: Clone + Send + 'static> Sharded<K, V> {
                     let Some(sent) = lane.send(&inbox).await else {
                         break;
                     };
-                    room.add_permits(sent);
+                    room.give_back(sent);
                 }
             });
         }
@@ -161,16 +165,10 @@ impl<K: ?Sized + BusKey<Owned: Send>, V: Clone + Send + 'static> Sharded<K, V> {
     #[inline]
     pub async fn publish(&self, key: &K, value: V) -> Result<(), SendError<V>> {
         let (lane, room) = &self.lanes[shard::shard_of(key, self.lanes.len())];
-        // Only a full lane yields, which keeps the batches large.
-        let permit = match room.try_acquire() {
-            Ok(permit) => Ok(permit),
-            Err(_) => room.acquire().await,
-        };
-        let Ok(permit) = permit else {
+        if !room.take_leased() && !room.take().await {
             return Err(SendError(value));
-        };
+        }
         lane.push(key, value);
-        permit.forget();
         Ok(())
     }
 
@@ -249,7 +247,7 @@ fn report_failures<O>(common: &Common<O>) {
 }
 
 /// Closes a lane when its coroutine ends, so that no value goes in that nobody would send.
-struct Shut<'a>(&'a Semaphore);
+struct Shut<'a>(&'a Room);
 
 impl Drop for Shut<'_> {
     fn drop(&mut self) {

@@ -1,8 +1,11 @@
 //! The persistent sequence that windowing operators give.
 
-use std::collections::VecDeque;
+mod run;
+
 use std::fmt;
 use std::rc::Rc;
+
+use self::run::{Run, RunIter};
 
 /// The values in a window, oldest first.
 ///
@@ -20,27 +23,20 @@ use std::rc::Rc;
 pub struct Window<T> {
     frozen: Option<Rc<Frozen<T>>>,
     /// The newest values. Once somebody else holds them too, the next push freezes them.
-    recent: Rc<VecDeque<T>>,
+    recent: Run<T>,
 }
 
 /// Runs of values that are shared with other windows. There is at least one, and none is empty.
 struct Frozen<T> {
-    runs: rpds::Queue<Rc<VecDeque<T>>>,
+    runs: rpds::Queue<Run<T>>,
     /// How many values of the first run have left this window.
     skip: usize,
     len: usize,
 }
 
 impl<T> Window<T> {
-    /// An empty window that is expected to grow to `size` values.
-    pub(super) fn for_size(size: usize) -> Window<T> {
-        Window {
-            frozen: None,
-            recent: Rc::new(VecDeque::with_capacity(size.min(16))),
-        }
-    }
-
     /// How many values there are.
+    #[inline]
     pub fn len(&self) -> usize {
         self.frozen.as_ref().map_or(0, |frozen| frozen.len) + self.recent.len()
     }
@@ -53,14 +49,16 @@ impl<T> Window<T> {
     /// The oldest value.
     pub fn first(&self) -> Option<&T> {
         match &self.frozen {
-            Some(frozen) => frozen.runs.peek()?.get(frozen.skip),
-            None => self.recent.front(),
+            Some(frozen) => frozen.runs.peek()?.iter_from(frozen.skip).next(),
+            None => self.recent.iter_from(0).next(),
         }
     }
 
     /// The newest value.
     pub fn last(&self) -> Option<&T> {
-        self.recent.back()
+        self.recent
+            .iter_from(self.recent.len().checked_sub(1)?)
+            .next()
     }
 
     /// The values, oldest first.
@@ -68,7 +66,7 @@ impl<T> Window<T> {
     pub fn iter(&self) -> WindowIter<'_, T> {
         WindowIter {
             frozen: self.frozen.as_deref().map(Frozen::iter),
-            recent: self.recent.iter(),
+            recent: self.recent.iter_from(0),
             len: self.len(),
         }
     }
@@ -81,39 +79,37 @@ impl<T> Window<T> {
         self.iter().cloned().collect()
     }
 
-    /// Adds a value, and drops the oldest if there would be more than `size`.
+    /// Adds a value, and drops the oldest if there would be more than `size`. All pushes to one window
+    /// have the same size.
     #[inline]
     pub(super) fn push(&mut self, value: T, size: usize) {
-        match Rc::get_mut(&mut self.recent) {
-            Some(recent) if self.frozen.is_none() => {
-                // A stored window may come from a run with a greater size.
-                while recent.len() >= size {
-                    recent.pop_front();
-                }
-                recent.push_back(value);
-            }
-            _ => self.push_shared(value, size),
+        if let Err(value) = self.recent.turn(value) {
+            self.push_slowly(value, size);
         }
     }
 
     #[inline(never)]
-    fn push_shared(&mut self, value: T, size: usize) {
-        match Rc::get_mut(&mut self.recent) {
-            Some(recent) => recent.push_back(value),
-            None => {
-                let run = std::mem::replace(&mut self.recent, Rc::new(VecDeque::from([value])));
-                if !run.is_empty() {
-                    let empty = || {
-                        Rc::new(Frozen {
-                            runs: rpds::Queue::new(),
-                            skip: 0,
-                            len: 0,
-                        })
-                    };
-                    let frozen = Rc::make_mut(self.frozen.get_or_insert_with(empty));
-                    frozen.len += run.len();
-                    frozen.runs.enqueue_mut(run);
-                }
+    fn push_slowly(&mut self, mut value: T, size: usize) {
+        if self.frozen.is_none() && self.recent.len() >= size {
+            self.recent.make_ring(size);
+            match self.recent.turn(value) {
+                Ok(()) => return,
+                Err(refused) => value = refused,
+            }
+        }
+        if let Err(value) = self.recent.push(value, size) {
+            let run = std::mem::replace(&mut self.recent, Run::from_iter([value]));
+            if run.len() > 0 {
+                let empty = || {
+                    Rc::new(Frozen {
+                        runs: rpds::Queue::new(),
+                        skip: 0,
+                        len: 0,
+                    })
+                };
+                let frozen = Rc::make_mut(self.frozen.get_or_insert_with(empty));
+                frozen.len += run.len();
+                frozen.runs.enqueue_mut(run);
             }
         }
         if self.len() > size
@@ -142,15 +138,15 @@ impl<T> Frozen<T> {
         let mut runs = self.runs.iter();
         let run = runs
             .next()
-            .map(|run| run.range(self.skip..))
+            .map(|run| run.iter_from(self.skip))
             .unwrap_or_default();
         Box::new(FrozenIter { run, runs })
     }
 }
 
 struct FrozenIter<'a, T> {
-    run: std::collections::vec_deque::Iter<'a, T>,
-    runs: <&'a rpds::Queue<Rc<VecDeque<T>>> as IntoIterator>::IntoIter,
+    run: RunIter<'a, T>,
+    runs: <&'a rpds::Queue<Run<T>> as IntoIterator>::IntoIter,
 }
 
 impl<'a, T> Iterator for FrozenIter<'a, T> {
@@ -158,7 +154,7 @@ impl<'a, T> Iterator for FrozenIter<'a, T> {
 
     fn next(&mut self) -> Option<&'a T> {
         if self.run.len() == 0 {
-            self.run = self.runs.next()?.iter();
+            self.run = self.runs.next()?.iter_from(0);
         }
         self.run.next()
     }
@@ -168,7 +164,7 @@ impl<'a, T> Iterator for FrozenIter<'a, T> {
 #[must_use = "iterators are lazy"]
 pub struct WindowIter<'a, T> {
     frozen: Option<Box<FrozenIter<'a, T>>>,
-    recent: std::collections::vec_deque::Iter<'a, T>,
+    recent: RunIter<'a, T>,
     len: usize,
 }
 
@@ -221,14 +217,14 @@ impl<T> FromIterator<T> for Window<T> {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Window<T> {
         Window {
             frozen: None,
-            recent: Rc::new(values.into_iter().collect()),
+            recent: Run::from_iter(values),
         }
     }
 }
 
 impl<T> Default for Window<T> {
     fn default() -> Window<T> {
-        Window::for_size(0)
+        Window::from_iter([])
     }
 }
 
