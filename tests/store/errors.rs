@@ -137,6 +137,12 @@ fn a_topology_that_cannot_be_stored_is_refused() {
         ErrorKind::Setup,
         "two operators",
     );
+    assert_refused(
+        &path,
+        |bus| bus.publish("n", 1),
+        ErrorKind::Setup,
+        "while it is built",
+    );
     let second_bus = |bus: &Bus<str, u64>| {
         let other = Bus::new();
         sums(&other);
@@ -247,4 +253,71 @@ fn a_missing_folder_is_named() {
         ErrorKind::Io,
         "test.store/deeper",
     );
+}
+
+#[test]
+fn a_state_that_could_not_be_read_back_is_never_acknowledged() {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    #[serde(untagged)]
+    enum Untagged {
+        Number(u64),
+    }
+    let build = |bus: &Bus<str, u64>| {
+        let last = bus
+            .on("n")
+            .fold(Untagged::Number(0), |last, n| *last = Untagged::Number(n));
+        last.stored("last", 1).consume(drop);
+    };
+    let (path, _folder) = place();
+    simulate(async {
+        let store = Store::open(&path, build).await.unwrap();
+        store.input(1, |bus| bus.publish("n", 1)).await.unwrap();
+        let error = store.acknowledged(1).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Encode);
+        assert!(
+            error.to_string().contains("\"last\" cannot be read back"),
+            "{error}"
+        );
+        assert_eq!(Store::open(&path, build).await.unwrap().offset(), 0);
+    });
+}
+
+/// In a closed store, and in one that a crash has left open.
+#[test]
+fn a_flipped_bit_anywhere_is_an_error_or_does_no_harm() {
+    let ((path, _folder), mut random) = (place(), fastrand::Rng::with_seed(1));
+    fill(&path);
+    let closed = std::fs::read(&path).unwrap();
+    std::fs::remove_file(&path).unwrap();
+    let crashed = simulate(async {
+        let store = Store::open(&path, sums).await.unwrap();
+        store
+            .input(1, |bus| bus.publish("needle", 7))
+            .await
+            .unwrap();
+        store.checkpoint().await.unwrap();
+        std::fs::read(&path).unwrap()
+    });
+    // The byte that says which of redb's last two commits is the newer has no checksum.
+    const UNCHECKED: usize = 9;
+    for whole in [closed, crashed] {
+        let is_in_use = |&at: &usize| at != UNCHECKED && !matches!(whole[at], 0 | 0xff);
+        let (in_use, mut refused) = (Vec::from_iter((0..whole.len()).filter(is_in_use)), 0);
+        for _ in 0..40 {
+            let mut damaged = whole.clone();
+            damaged[*random.choice(&in_use).unwrap()] ^= 1 << random.u8(..8);
+            std::fs::write(&path, damaged).unwrap();
+            match simulate(async { Store::open(&path, sums).await.map(drop) }) {
+                Ok(()) => assert_whole(&path),
+                Err(error) => {
+                    assert!(
+                        matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Format),
+                        "{error}"
+                    );
+                    refused += 1;
+                }
+            }
+        }
+        assert!(refused > 0);
+    }
 }

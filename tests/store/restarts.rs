@@ -136,6 +136,66 @@ fn ten_times_the_cache_stays_within_it() {
 }
 
 #[test]
+fn entities_load_on_first_use_and_all_at_once_when_many_are_used() {
+    let (path, _folder) = place();
+    let keys = |count: u32| (0..count).map(|n| n.to_string());
+    simulate(async {
+        let store = Store::open(&path, sums).await.unwrap();
+        store
+            .input(1, |bus| keys(1000).for_each(|key| bus.publish(&key, 1)))
+            .await
+            .unwrap();
+        store.close().await.unwrap();
+
+        let store = Store::open(&path, sums).await.unwrap();
+        for (offset, used, loaded) in [
+            (2, 0, 0),
+            (3, 10, 10),
+            (4, 600, 600),
+            (5, 1100, 1100),
+            (6, 1, 1100),
+        ] {
+            store
+                .input(offset, |bus| {
+                    keys(used).for_each(|key| bus.publish(&key, 1))
+                })
+                .await
+                .unwrap();
+            store.checkpoint().await.unwrap();
+            assert_eq!(store.counters().entities, loaded);
+        }
+        let all = read_sums(&store).await;
+        assert_eq!(
+            ["0", "9", "599", "999", "1099"].map(|key| all[key]),
+            [5, 4, 3, 2, 1]
+        );
+    });
+}
+
+#[test]
+fn a_stored_deadline_is_kept_between_rare_checkpoints() {
+    let (path, _folder) = place();
+    let (teller, out) = Channel::new().split();
+    let build = |bus: &Bus<str, u64>| {
+        bus.on("n")
+            .debounce(SECOND * 600)
+            .stored("quiet", 1)
+            .tell(teller.clone());
+    };
+    simulate(async {
+        let options = at(0).checkpoint_every(Duration::MAX);
+        let store = Store::open_with(&path, options.clone(), build)
+            .await
+            .unwrap();
+        store.input(1, |bus| bus.publish("n", 7)).await.unwrap();
+        store.close().await.unwrap();
+        let _store = Store::open_with(&path, options, build).await.unwrap();
+        assert_eq!(rondel::timeout(SECOND * 601, out.next()).await, Ok(Some(7)));
+        assert_eq!(time::now().as_nanos(), 600_000_000_000);
+    });
+}
+
+#[test]
 fn deadlines_go_on_across_a_restart_and_fire_if_they_were_missed() {
     let (path, _folder) = place();
     let (teller, out) = Channel::new().split();

@@ -2,16 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
+#[cfg(feature = "store")]
+use std::ops::Range;
 use std::panic::Location;
 
 use super::error::{Error, ErrorKind};
 use super::schema::{self, Schema};
-use super::stored::StoredKey;
+use super::stored::{StoredKey, read_back};
 use crate::topology::bus::Bus;
 use crate::topology::driver;
 use crate::topology::pump::{Core, Halting};
 use crate::topology::record;
 use crate::topology::shared::{Time, flag};
+
+/// How many queued values are looked through at a time for entities to load.
+#[cfg(feature = "store")]
+pub const AHEAD: usize = 16 * 1024;
 
 /// An entity's id and record.
 pub type Entity = (Vec<u8>, Vec<u8>);
@@ -65,6 +71,13 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
 
         let refuse = |problem| Err(Error::new(ErrorKind::Setup, problem));
         core.check_state_is_here().or_else(refuse)?;
+        if core.queued() > 0 {
+            refuse(
+                "the topology publishes while it is built, which would happen again at each start: \
+                 make those values inputs"
+                    .into(),
+            )?;
+        }
         let (mut schema, mut prefixes, mut chains, mut names) =
             (Schema::new(), Vec::new(), HashMap::new(), HashSet::new());
         for (&id, plan) in core.plans.borrow().iter() {
@@ -152,6 +165,9 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
                 changes.bytes.extend_from_slice(prefix);
                 record::put(key, &mut changes.bytes)?;
                 let middle = changes.bytes.len();
+                if changes.spans.is_empty() {
+                    read_back::<K::Owned>("a key", &changes.bytes[start + prefix.len()..])?;
+                }
                 changes.bytes.extend_from_slice(record.unwrap_or_default());
                 changes.spans.push([start, middle, changes.bytes.len()]);
                 Ok(())
@@ -165,14 +181,13 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
         Ok(changes)
     }
 
-    /// The ids of the entities that queued values need and only storage can have. It always looks at
-    /// the first values from handlers, and if told to, at those from outside.
+    /// The ids of the entities that queued values need and only storage can have. It looks at the first
+    /// values from handlers, and at this range of those from outside.
     #[cfg(feature = "store")]
-    pub fn unloaded(&self, outer_too: bool) -> Result<Vec<Vec<u8>>, Error> {
-        const AHEAD: usize = 16 * 1024;
+    pub fn unloaded(&self, outer: Range<usize>) -> Result<Vec<Vec<u8>>, Error> {
         let (core, mut ids) = (self.core(), Vec::new());
         let (queues, engine) = (core.queues.borrow(), &mut *core.engine.borrow_mut());
-        let outer = queues.outer.iter().take(if outer_too { AHEAD } else { 0 });
+        let outer = queues.outer.range(outer);
         let mut subscriptions = Vec::new();
         for (key, _) in queues.inner.iter().take(AHEAD).chain(outer) {
             let key: &K = std::borrow::Borrow::borrow(key);

@@ -13,7 +13,7 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The topology cannot be stored as it is written, or an option is wrong.
+    /// The topology cannot be stored as it is written, or an option or argument is wrong.
     Setup,
     /// The stored state is from operators with other names or versions.
     Version,
@@ -25,7 +25,7 @@ pub enum ErrorKind {
     Locked,
     /// Reading or writing failed, as on a full disk.
     Io,
-    /// A key, value or state could not be encoded.
+    /// A key, value or state could not be encoded, or not be read back.
     Encode,
     /// A message could not be decoded, and has been set aside.
     Undecodable,

@@ -68,7 +68,7 @@ impl<'a> StateReader<'a> {
         let (prefix, position) = found.ok_or_else(|| {
             Error::new(
                 ErrorKind::Setup,
-                format!("no operator is stored as {name:?}"),
+                format!("no operator has been stored as {name:?}"),
             )
         })?;
         Ok(StateReader {

@@ -1,5 +1,7 @@
 //! Marking an operator's state for storage.
 
+use std::cell::Cell;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -57,6 +59,7 @@ impl<K: ?Sized + BusKey, V, A: Operator<K, V>, B: Operator<K, A::Out>, S>
                     operator,
                     name: name.into(),
                     version,
+                    saves: Cell::new(0),
                 },
             ),
         }
@@ -70,10 +73,18 @@ pub fn is_plain_name(name: &str) -> bool {
             .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }
 
+/// Postcard writes some types that it cannot read, such as untagged enums. Reading a sample of what is
+/// written finds those before anything relies on them.
+pub fn read_back<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<(), String> {
+    let read = record::whole::<T>(bytes).map(drop);
+    read.map_err(|why| format!("{what} cannot be read back: {why}"))
+}
+
 struct Stored<O> {
     operator: O,
     name: String,
     version: u32,
+    saves: Cell<u64>,
 }
 
 impl<K: ?Sized + BusKey, In, O: Operator<K, In, State: Serialize + DeserializeOwned>>
@@ -126,7 +137,13 @@ impl<K: ?Sized + BusKey, In, O: Operator<K, In, State: Serialize + DeserializeOw
     }
 
     fn save(&self, state: &O::State, record: &mut Vec<u8>) -> Result<(), String> {
-        record::put_state(state, record)
+        let (start, what) = (record.len(), || format!("the state of {:?}", self.name));
+        record::put_state(state, record).map_err(|why| format!("{}: {why}", what()))?;
+        self.saves.update(|saves| saves + 1);
+        if self.saves.get().is_power_of_two() {
+            read_back::<O::State>(&what(), record::take(&mut &record[start..])?)?;
+        }
+        Ok(())
     }
 
     fn load(&self, state: &mut O::State, record: &mut &[u8]) -> Result<(), String> {

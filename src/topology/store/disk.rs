@@ -81,12 +81,12 @@ pub fn describe(path: &Path) -> String {
 pub struct Disk(Database);
 
 impl Disk {
-    /// Opens or makes the file. Also gives its last checkpoint, and whether it has entities.
+    /// Opens or makes the file. Also gives its last checkpoint, and its number of entities.
     pub fn open(
         path: &Path,
         schema: &Schema,
         cache_bytes: usize,
-    ) -> Result<(Disk, Checkpoint, bool), Fault> {
+    ) -> Result<(Disk, Checkpoint, u64), Fault> {
         if !path.try_exists()? {
             create(path)?;
         }
@@ -140,13 +140,13 @@ impl Disk {
             tables.is_empty() || stored != *schema
         };
         writing.open_table(DEADLINES)?;
-        let has_entities = !writing.open_table(ENTITIES)?.is_empty()?;
+        let entities = writing.open_table(ENTITIES)?.len()?;
         if is_new {
             writing.commit()?
         } else {
             writing.abort()?
         }
-        Ok((disk, last, has_entities))
+        Ok((disk, last, entities))
     }
 
     fn begin(&self) -> Result<WriteTransaction, Fault> {
@@ -156,17 +156,18 @@ impl Disk {
         Ok(writing)
     }
 
-    /// One durable transaction.
-    pub fn commit(&self, changes: &Changes, checkpoint: Checkpoint) -> Result<(), Fault> {
+    /// One durable transaction. Gives the number of entities after it.
+    pub fn commit(&self, changes: &Changes, checkpoint: Checkpoint) -> Result<u64, Fault> {
         let writing = self.begin()?;
-        {
+        let count = {
             let (mut entities, mut deadlines) = (
                 writing.open_table(ENTITIES)?,
                 writing.open_table(DEADLINES)?,
             );
-            let mut changes: Vec<_> = changes.iter().collect();
-            changes.sort_unstable_by_key(|&(id, _)| id);
-            for (id, record) in changes {
+            // In the order of the ids, each page is visited once.
+            let mut changes: Vec<_> = changes.iter().map(|it| (head(it.0), it)).collect();
+            changes.sort_unstable_by_key(|&(head, (id, _))| (head, id));
+            for (_, (id, record)) in changes {
                 let old = match record {
                     Some(record) => entities.insert(id, record)?,
                     None => entities.remove(id)?,
@@ -185,8 +186,10 @@ impl Disk {
             let mut meta = writing.open_table(META)?;
             meta.insert("offset", checkpoint.offset)?;
             meta.insert("time", checkpoint.time)?;
-        }
-        Ok(writing.commit()?)
+            entities.len()?
+        };
+        writing.commit()?;
+        Ok(count)
     }
 
     pub fn load(&self, ids: Vec<Vec<u8>>) -> Result<Vec<Loaded>, Fault> {
@@ -212,20 +215,16 @@ impl Disk {
         self.load(due.collect::<Result<_, _>>()?)
     }
 
-    /// Up to `most` entities whose ids begin with `prefix` and come after `after`.
-    pub fn scan(
-        &self,
-        prefix: &[u8],
-        after: Bound<&[u8]>,
-        most: usize,
-    ) -> Result<Vec<Entity>, Fault> {
+    /// The next few entities whose ids begin with `prefix` and come after `after`.
+    pub fn scan(&self, prefix: &[u8], after: Bound<&[u8]>) -> Result<Vec<Entity>, Fault> {
         let reading = self.0.begin_read()?;
-        let (entities, mut page) = (reading.open_table(ENTITIES)?, Vec::new());
-        for found in entities.range((after, Bound::Unbounded))?.take(most) {
+        let (entities, mut page, mut bytes) = (reading.open_table(ENTITIES)?, Vec::new(), 0);
+        for found in entities.range((after, Bound::Unbounded))?.take(4096) {
             let (id, record) = found?;
-            if !id.value().starts_with(prefix) {
+            if !id.value().starts_with(prefix) || bytes > 4 << 20 {
                 break;
             }
+            bytes += record.value().len();
             page.push((id.value().to_vec(), record.value().to_vec()));
         }
         Ok(page)
@@ -234,6 +233,13 @@ impl Disk {
     pub fn close(self) -> Result<(), Fault> {
         Ok(self.0.close()?)
     }
+}
+
+/// An id's first bytes, which settle most comparisons without a visit to the id itself.
+fn head(id: &[u8]) -> u128 {
+    let (mut head, len) = ([0; 16], id.len().min(16));
+    head[..len].copy_from_slice(&id[..len]);
+    u128::from_be_bytes(head)
 }
 
 fn deadline(record: Option<&[u8]>) -> Result<Time, Fault> {
@@ -259,7 +265,8 @@ fn create(path: &Path) -> Result<(), Fault> {
         Database::create(&draft)?.close()?;
         // Unlike a rename, a link never replaces a store that somebody else has just made.
         match fs::hard_link(&draft, path) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error.into()),
+            // Some file systems have no links.
+            Err(_) if path.symlink_metadata().is_err() => Ok(fs::rename(&draft, path)?),
             _ => Ok(()),
         }
     };

@@ -3,11 +3,12 @@
 use std::cell::{Cell, OnceCell};
 use std::hash::BuildHasher;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::disk::{Checkpoint, Loaded};
 use super::options::Options;
 use super::writer::{Writer, stopped};
-use crate::topology::durable::{DurableBus, Error, ErrorKind, StoredKey};
+use crate::topology::durable::{AHEAD, DurableBus, Error, ErrorKind, StoredKey};
 use crate::topology::shared::{Time, flag, span};
 use crate::{time, wait_any};
 
@@ -35,12 +36,22 @@ pub struct Keeper<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Cl
     most_entities: Cell<u64>,
     /// The id that parts the entities from before the last eviction from the rest.
     generation: Cell<u64>,
-    /// The offset when the values from outside were last looked through for entities to load.
-    looked_ahead: Cell<u64>,
+    /// How many of the first queued values from outside have had their entities loaded.
+    looked_at: Cell<usize>,
+    /// How many entities are on disk.
+    stored: Cell<u64>,
+    /// How many values have waited for loads since all the entities were last in memory.
+    waited: Cell<u64>,
 }
 
 impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> Keeper<K, V, S> {
-    pub fn new(bus: DurableBus<K, V, S>, writer: Writer, options: Options, offset: u64) -> Self {
+    pub fn new(
+        bus: DurableBus<K, V, S>,
+        writer: Writer,
+        options: Options,
+        offset: u64,
+        stored: u64,
+    ) -> Self {
         Keeper {
             bus,
             writer,
@@ -55,7 +66,9 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
             finished: Cell::new(0),
             draining: Cell::new(false),
             generation: Cell::new(0),
-            looked_ahead: Cell::new(offset),
+            looked_at: Cell::new(0),
+            stored: Cell::new(stored),
+            waited: Cell::new(0),
         }
     }
 
@@ -125,16 +138,21 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
     async fn keep(&self) -> Result<std::convert::Infallible, Error> {
         let core = self.bus.core();
         let mut next = time::now() + self.options.interval;
+        let mut next_look = time::now() + self.look_interval();
         loop {
             self.check()?;
             if self.wanted.get() > self.begun.get() || time::now() >= next {
                 self.take_checkpoint().await?;
                 self.load_due().await?;
                 next = time::now() + self.options.interval;
+                next_look = time::now() + self.look_interval();
+            } else if time::now() >= next_look {
+                self.load_due().await?;
+                next_look = time::now() + self.look_interval();
             } else if core.shared.has(flag::STALLED) {
                 self.load().await?;
             } else {
-                wait_any([core.rested.wait(), time::at(next)]).await;
+                wait_any([core.rested.wait(), time::at(next.min(next_look))]).await;
             }
         }
     }
@@ -168,9 +186,10 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
         core.rested.pulse();
 
         if !changes.is_empty() || checkpoint.offset != self.committed.get() {
-            self.writer
-                .call(move |disk| disk.commit(&changes, checkpoint))
-                .await?;
+            let commit = self
+                .writer
+                .call(move |disk| disk.commit(&changes, checkpoint));
+            self.stored.set(commit.await?);
         }
         self.committed.set(checkpoint.offset);
         self.finished.set(self.begun.get());
@@ -180,11 +199,13 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
 
     /// Entities with a deadline before this are kept in memory, so that they fire on time.
     fn horizon(&self) -> Time {
-        self.bus
-            .core()
-            .shared
-            .now()
-            .saturating_add(span(self.options.interval).min(60_000_000_000) * 2)
+        let now = self.bus.core().shared.now();
+        now.saturating_add(span(self.look_interval() * 2))
+    }
+
+    /// The longest time between two looks on disk for deadlines that are near.
+    fn look_interval(&self) -> Duration {
+        self.options.interval.min(Duration::from_secs(60))
     }
 
     fn evict(&self) {
@@ -203,14 +224,21 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
 
     /// Loads the entities that queued values wait for.
     async fn load(&self) -> Result<(), Error> {
+        // Loading all the rest costs about as much as the waiting so far, and ends it.
+        self.waited
+            .update(|count| count + self.bus.core().queued() as u64);
+        if self.stored.get() <= self.waited.get().min(self.options.entities as u64 / 8 * 7) {
+            return self.load_all().await;
+        }
+        let end = self.queued_from_outside().min(AHEAD);
         let ids = self
             .bus
-            .unloaded(self.looked_ahead.replace(self.offset.get()) != self.offset.get())?;
+            .unloaded(self.looked_at.replace(end).min(end)..end)?;
         if ids.is_empty() {
             // The subscription that was waited for has been cancelled, or no longer wants the key.
-            self.bus.resume();
+            self.resume();
             let stuck =
-                self.bus.core().shared.has(flag::STALLED) && self.bus.unloaded(false)?.is_empty();
+                self.bus.core().shared.has(flag::STALLED) && self.bus.unloaded(0..0)?.is_empty();
             let fickle = || {
                 Error::new(
                     ErrorKind::Setup,
@@ -221,6 +249,15 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
         }
         let loaded = self.writer.call(move |disk| disk.load(ids)).await?;
         self.restore(&loaded).map(drop)
+    }
+
+    async fn load_all(&self) -> Result<(), Error> {
+        let restore = |id: &[u8], record: &[u8]| self.bus.restore(id, Some(record)).map(drop);
+        self.writer.scan(&[], restore).await?;
+        self.bus.core().engine.borrow_mut().partly_loaded = false;
+        self.waited.set(0);
+        self.resume();
+        Ok(())
     }
 
     /// Loads entities whose deadlines are near.
@@ -245,9 +282,21 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
         for (id, record) in loaded {
             any |= self.bus.restore(id, record.as_deref())?;
         }
-        self.bus.resume();
-        self.bus.core().rested.pulse();
+        self.resume();
         Ok(any)
+    }
+
+    fn resume(&self) {
+        let before = self.queued_from_outside();
+        self.bus.resume();
+        let delivered = before.saturating_sub(self.queued_from_outside());
+        self.looked_at
+            .update(|count| count.saturating_sub(delivered));
+        self.bus.core().rested.pulse();
+    }
+
+    fn queued_from_outside(&self) -> usize {
+        self.bus.core().queues.borrow().outer.len()
     }
 }
 
@@ -260,6 +309,12 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static
     for Running<K, V, S>
 {
     fn drop(&mut self) {
-        self.0.fail(stopped());
+        self.0.fail(if std::thread::panicking() {
+            let cause =
+                "the store has stopped, as a key or state panicked on its way to or from disk";
+            Error::new(ErrorKind::Handler, cause)
+        } else {
+            stopped()
+        });
     }
 }

@@ -39,7 +39,6 @@ mod writer;
 use std::cell::Cell;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::ops::Bound;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::SystemTime;
@@ -62,7 +61,8 @@ use crate::{JoinHandle, spawn_named, task};
 /// The disk is used only by a thread of its own. After an error in storing, every call gives that
 /// error. The commit that failed may have landed, so open the store again and go on from its offset.
 ///
-/// Dropping it is like a crash: inputs since the last checkpoint are not stored.
+/// Dropping it is like a crash: inputs since the last checkpoint are not stored. It also blocks until
+/// that thread has let go of the file, which [`close`](Store::close) does not.
 #[must_use = "dropping a store loses what has come since its last checkpoint"]
 pub struct Store<
     K: ?Sized + StoredKey,
@@ -110,9 +110,9 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default
         let writer = Writer::new(path.as_ref().to_owned())?;
         let (schema, cache) = (bus.schema.clone(), options.page_bytes);
         let open = move |path: &Path| {
-            Disk::open(path, &schema, cache).map(|(disk, last, any)| (disk, (last, any)))
+            Disk::open(path, &schema, cache).map(|(disk, last, count)| (disk, (last, count)))
         };
-        let (last, has_entities) = writer.open(open).await?;
+        let (last, stored) = writer.open(open).await?;
 
         let start = options.start_time.unwrap_or_else(SystemTime::now);
         bus.set_time(
@@ -123,9 +123,9 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default
             )
             .max(last.time),
         );
-        bus.core().engine.borrow_mut().partly_loaded = has_entities;
+        bus.core().engine.borrow_mut().partly_loaded = stored > 0;
         let publisher = bus.bus.publisher();
-        let keeper = Rc::new(Keeper::new(bus, writer, options, last.offset));
+        let keeper = Rc::new(Keeper::new(bus, writer, options, last.offset, stored));
         keeper.load_due().await?;
         keeper.bus.resume();
         let coroutine = spawn_named("store", keeper.clone().run()).cancel_on_drop();
@@ -145,7 +145,8 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default
     /// Takes one input: `publish` publishes its values, and a checkpoint has all of them or none.
     ///
     /// `offset` is the place in the source just after this input. An input that the store has had in
-    /// an earlier run is passed over, so a source may replay from further back.
+    /// an earlier run is passed over, so a source may replay from further back, if it ends its inputs
+    /// at the same offsets.
     ///
     /// It waits while the bus drains for a checkpoint or has a long queue, but not until the input
     /// is on disk: [`acknowledged`](Store::acknowledged) does that.
@@ -192,6 +193,7 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default
     ///
     /// It only watches.
     pub async fn acknowledged(&self, offset: u64) -> Result<(), Error> {
+        task::cooperate().await;
         if self.keeper.committed.get() >= offset {
             return Ok(());
         }
@@ -210,7 +212,8 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default
     }
 
     /// Takes a checkpoint, and calls `visit` with each entity's key and its state for the operator
-    /// that is stored as `name`. The order is that of the encoded keys.
+    /// that is stored as `name`. The order is that of the encoded keys. Beside further inputs, entities are
+    /// seen at different checkpoints.
     ///
     /// # Errors
     ///
@@ -226,24 +229,13 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default
     ) -> Result<(), Error> {
         let reader = StateReader::new(&self.keeper.bus.schema, name)?;
         self.checkpoint().await?;
-        let mut after = Bound::Included(reader.prefix.clone());
-        loop {
-            let prefix = reader.prefix.clone();
-            let mut page = self
-                .keeper
-                .writer
-                .call(move |disk| disk.scan(&prefix, after.as_ref().map(Vec::as_slice), 4096))
-                .await?;
-            for (id, record) in &page {
-                if let Some((key, state)) = reader.read::<K, T>(id, record)? {
-                    visit(key, state);
-                }
+        let pick = |id: &[u8], record: &[u8]| {
+            if let Some((key, state)) = reader.read::<K, T>(id, record)? {
+                visit(key, state);
             }
-            let Some((last, _)) = page.pop() else {
-                return Ok(());
-            };
-            after = Bound::Excluded(last);
-        }
+            Ok(())
+        };
+        self.keeper.writer.scan(&reader.prefix, pick).await
     }
 
     /// What the bus has done since the store was opened.

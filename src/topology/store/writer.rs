@@ -1,5 +1,6 @@
 //! The thread that owns the file.
 
+use std::ops::Bound;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -59,6 +60,25 @@ impl Writer {
     ) -> Result<R, Error> {
         self.run(|disk, _| job(disk.as_ref().map_err(|error| Fault::Other(error.clone()))?))
             .await
+    }
+
+    /// Calls `visit` with the id and record of each entity whose id begins with `prefix`.
+    pub async fn scan(
+        &self,
+        prefix: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut after = Bound::Included(prefix.to_vec());
+        loop {
+            let prefix = prefix.to_vec();
+            let next = move |disk: &Disk| disk.scan(&prefix, after.as_ref().map(Vec::as_slice));
+            let mut page = self.call(next).await?;
+            page.iter().try_for_each(|(id, record)| visit(id, record))?;
+            let Some((last, _)) = page.pop() else {
+                return Ok(());
+            };
+            after = Bound::Excluded(last);
+        }
     }
 
     pub async fn close(&self) -> Result<(), Error> {
