@@ -31,7 +31,7 @@ Options:
   --cluster       URL is a node of a Redis Cluster
   --partitions N  the same for all commands (default 16)
   --lease-ms N    how long a silent worker keeps its partitions (default 5000)
-  --producer ID   make `publish` safe to run again after a crash";
+  --producer ID   make `publish` safe to run again after a crash: one ID for each file";
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -105,7 +105,11 @@ pub async fn run(args: impl IntoIterator<Item = OsString>, mut out: impl Write) 
                     producer.publish(word, 1).await?;
                 }
             }
-            Ok(producer.flush().await?)
+            producer.flush().await?;
+            if let count @ 1.. = producer.passed_over() {
+                eprintln!("word_count_cluster: this producer had sent {count} of the words before");
+            }
+            Ok(())
         }
         [command] if command == "work" && args.drain => Ok(connect(options)
             .await?

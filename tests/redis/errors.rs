@@ -142,7 +142,7 @@ fn a_server_that_never_answers_times_out() {
             options.timeout(Duration::from_millis(50)),
         )),
         ErrorKind::Unreachable,
-        "unreachable",
+        "no answer came in 50ms",
     );
 }
 
@@ -168,6 +168,13 @@ fn no_error_holds_the_password() {
         ErrorKind::Setup,
         "URL",
     );
+    let unescaped = connect(format!("redis://:open@sesame#1@127.0.0.1:{port}"));
+    assert_fails(unescaped, ErrorKind::Setup, "percent-encoded");
+    let encrypted = connect(format!("rediss://:open-sesame@127.0.0.1:{port}"));
+    assert_fails(encrypted, ErrorKind::Setup, "TLS");
+    let no_auth = Server::start(&["--rename-command", "AUTH", ""]);
+    let repeated = connect(format!("redis://:sesame@127.0.0.1:{}", no_auth.port));
+    assert_fails(repeated, ErrorKind::Server, "unknown command");
     let through_cluster =
         Options::cluster("test", [format!("redis://:shut-sesame@127.0.0.1:{port}")]);
     assert!(
@@ -276,6 +283,89 @@ fn values_that_a_producer_never_sent_are_reported() {
                 .await
                 .unwrap()
                 .contains("up to 1 values have not reached Redis")
+        );
+    });
+}
+
+#[test]
+fn a_producer_waits_for_room_on_a_full_server_and_says_so() {
+    let server = Server::start(&[]);
+    let limit = |bytes: u32| {
+        server
+            .query::<()>("CONFIG", ("SET", "maxmemory", bytes))
+            .unwrap()
+    };
+    block_on(async {
+        let (teller, errors) = Channel::new().split();
+        let topology = Topology::connect(options(&server).patience(Duration::MAX))
+            .await
+            .unwrap();
+        let topology = topology.on_error(move |error| teller.tell(error).unwrap());
+        limit(1);
+        let make_room = async {
+            assert_fails(
+                Err::<(), _>(errors.next().await.unwrap()),
+                ErrorKind::Server,
+                "maxmemory",
+            );
+            limit(0);
+        };
+        rondel::join!(publish(&topology, 1), make_room).0.unwrap();
+        assert_eq!(drained_sum(&topology).await, 60);
+    });
+}
+
+#[test]
+fn a_value_that_no_worker_could_read_is_refused_by_its_producer() {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    #[serde(untagged)]
+    enum Untagged {
+        Number(u8),
+    }
+    let server = Server::start(&[]);
+    block_on(async {
+        let topology = Distributed::<str, Untagged>::connect(options(&server)).await;
+        let producer = topology.unwrap().producer().unwrap();
+        for _ in 0..2 {
+            let outcome = producer.publish("n", Untagged::Number(1)).await;
+            assert_fails(outcome, ErrorKind::Encode, "cannot be read back");
+        }
+    });
+}
+
+#[test]
+fn a_message_whose_decoding_panics_is_set_aside() {
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    #[serde(from = "u64")]
+    struct Share(u64);
+    impl From<u64> for Share {
+        fn from(parts: u64) -> Share {
+            Share(60 / parts)
+        }
+    }
+    let server = Server::start(&[]);
+    block_on(async {
+        let numbers = Topology::connect(options(&server)).await.unwrap();
+        for n in [0, 2] {
+            publish(&numbers, n).await.unwrap();
+        }
+        let (teller, told) = Channel::new().split();
+        let (errors, shares) = (
+            teller.clone(),
+            Distributed::connect(options(&server)).await.unwrap(),
+        );
+        let shares = shares.on_error(move |error| errors.tell(error.to_string()).unwrap());
+        let build = move |bus: &Bus<str, Share>| {
+            bus.on("n")
+                .map(|share| share.0.to_string())
+                .tell(teller.clone());
+        };
+        shares.drain(build).await.unwrap();
+        let mut told = told.drain();
+        told.sort();
+        assert!(
+            told[0] == "30" && told[1].ends_with("decoding it panicked"),
+            "{told:?}"
         );
     });
 }

@@ -1,16 +1,14 @@
 //! The totals of `word_count_cluster` stay exact, whatever happens to its processes.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rondel::block_on;
 use rondel::topology::redis::{Distributed, Options, PartitionStatus};
 
 use crate::process::{Process, serve_as_child, write_text};
+use crate::proxy::Proxy;
 use crate::server::{Server, free_port, wait_for};
 
 #[allow(dead_code, reason = "the tests call `run`, not `main`")]
@@ -128,13 +126,18 @@ fn signal(process: &Process, name: &str) {
 fn workers_are_killed_in_the_middle_of_their_work() {
     let server = Count::begin();
     let (count, mut random) = (Count::on(server.url()), fastrand::Rng::with_seed(1));
-    for _ in 0..3 {
+    let (mut copies, mut interrupted) = (0, 0);
+    wait_for("three kills with work left", || {
         count.publish(&[]).finish().unwrap();
-        let (before, _killed) = (count.backlog(), count.start(&["work"]));
+        copies += 1;
+        let (before, killed) = (count.backlog(), count.start(&["work"]));
         wait_for("a first checkpoint", || count.backlog() < before);
-        std::thread::sleep(Duration::from_millis(random.u64(..10)));
-    }
-    count.assert_exact(3);
+        std::thread::sleep(Duration::from_millis(random.u64(..30)));
+        drop(killed);
+        interrupted += u32::from(count.backlog() > 0);
+        interrupted == 3
+    });
+    count.assert_exact(copies);
 }
 
 #[test]
@@ -143,7 +146,7 @@ fn a_worker_is_paused_past_its_lease_and_resumed() {
     let count = Count::on(server.url());
     let paused = count.start(&["work"]);
     count.wait_for_shares(&[6]);
-    // Its reads are waiting, so it wakes with entries in hand that another worker has since counted.
+    // It wakes with old states in memory, and reads on from its old offsets.
     signal(&paused, "STOP");
     count.publish(&[]).finish().unwrap();
     count.assert_exact(1);
@@ -177,40 +180,11 @@ fn workers_join_and_leave_and_share_evenly() {
 #[test]
 fn a_publisher_retries_after_lost_replies() {
     let server = Count::begin();
-    let (proxy, port, lost) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        server.port,
-        Arc::new(AtomicUsize::new(0)),
-    );
-    let mut count = Count::on(format!("redis://{}", proxy.local_addr().unwrap()));
-    let losing = lost.clone();
-    std::thread::spawn(move || {
-        for client in proxy.incoming().take(4) {
-            let (mut client, mut redis) = (
-                client.unwrap(),
-                TcpStream::connect(("127.0.0.1", port)).unwrap(),
-            );
-            let (mut requests, mut onward, losing) = (
-                client.try_clone().unwrap(),
-                redis.try_clone().unwrap(),
-                losing.clone(),
-            );
-            std::thread::spawn(move || std::io::copy(&mut requests, &mut onward));
-            std::thread::spawn(move || {
-                let mut reply = [0; 4096];
-                while let Ok(len @ 1..) = redis.read(&mut reply) {
-                    // This reply says that messages have been added.
-                    if &reply[..len] == b":1\r\n" && losing.fetch_add(1, Ordering::SeqCst) < 2 {
-                        break;
-                    }
-                    _ = client.write_all(&reply[..len]);
-                }
-                client.shutdown(Shutdown::Both)
-            });
-        }
-    });
+    let proxy = Proxy::to(&server);
+    proxy.losses.store(4, Ordering::SeqCst);
+    let mut count = Count::on(proxy.url.clone());
     count.publish(&[]).finish().unwrap();
-    assert!(lost.load(Ordering::SeqCst) > 2);
+    assert_eq!(proxy.losses.load(Ordering::SeqCst), 0);
     count.url = server.url();
     count.assert_exact(1);
 }
@@ -286,6 +260,9 @@ fn a_cluster_of_three_nodes_holds_the_partitions() {
         is_cluster: true,
         ..Count::on(nodes[0].0.url())
     };
+    let as_one_server = Count::on(count.url.clone());
+    let error = as_one_server.publish(&[]).finish().unwrap_err();
+    assert!(error.contains("is a node of a Redis Cluster"), "{error}");
     let mut workers = vec![count.start(&["work"]), count.start(&["work"])];
     count.wait_for_shares(&[3, 3]);
     let publisher = count.publish(&[]);

@@ -3,7 +3,9 @@
 
 mod errors;
 mod faults;
+mod format;
 #[path = "../store/process.rs"]
 mod process;
+mod proxy;
 mod server;
 mod topologies;

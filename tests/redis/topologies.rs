@@ -7,6 +7,7 @@ use rondel::topology::redis::{Distributed, Options};
 use rondel::topology::{Bus, Channel};
 use rondel::{block_on, sleep, timeout};
 
+use crate::proxy::Proxy;
 use crate::server::Server;
 
 type Topology = Distributed<u32, u32>;
@@ -85,7 +86,21 @@ fn values_cross_partitions_once_and_in_order_through_crashes() {
 }
 
 #[test]
-fn outputs_that_a_full_server_refuses_wait_in_the_outbox() {
+fn workers_empty_a_full_server_through_other_partitions() {
+    let server = Server::start(&[]);
+    block_on(async {
+        let topology = connect(&server).await.on_error(|error| panic!("{error}"));
+        publish(&topology, (0..200).map(|n| (n % 10, n))).await;
+        server
+            .query::<()>("CONFIG", ("SET", "maxmemory", 1))
+            .unwrap();
+        topology.drain(relay).await.unwrap();
+        assert_relayed(&topology, 200).await;
+    });
+}
+
+#[test]
+fn outputs_that_a_partition_refuses_wait_in_the_outbox() {
     let server = Server::start(&[]);
     block_on(async {
         let (teller, errors) = Channel::new().split();
@@ -93,23 +108,24 @@ fn outputs_that_a_full_server_refuses_wait_in_the_outbox() {
             .await
             .on_error(move |error| _ = teller.tell(error));
         publish(&topology, (0..200).map(|n| (n % 10, n))).await;
-        server
-            .query::<()>("CONFIG", ("SET", "maxmemory", 1))
-            .unwrap();
-        let make_room = async {
+        let in_the_way = [0, 1, 2].map(|n| format!("rondel:{{test:3}}:producer:partition:{n}"));
+        for key in &in_the_way {
+            server.query::<()>("SADD", (key, "in the way")).unwrap();
+        }
+        let clear_the_way = async {
             assert!(
                 errors
                     .next()
                     .await
                     .unwrap()
                     .to_string()
-                    .contains("maxmemory")
+                    .contains("WRONGTYPE")
             );
-            server
-                .query::<()>("CONFIG", ("SET", "maxmemory", 0))
-                .unwrap();
+            server.query::<()>("DEL", &in_the_way).unwrap();
         };
-        rondel::join!(topology.drain(relay), make_room).0.unwrap();
+        rondel::join!(topology.drain(relay), clear_the_way)
+            .0
+            .unwrap();
         assert_relayed(&topology, 200).await;
     });
 }
@@ -169,28 +185,41 @@ fn a_lease_outlasts_a_slow_async_map() {
 }
 
 #[test]
-fn keys_have_the_same_partitions_and_bytes_in_every_build() {
+fn slow_handlers_are_checkpointed_as_they_go_and_hand_over_soon() {
     let server = Server::start(&[]);
     block_on(async {
-        let words = Distributed::<str, u32>::connect(Options::new("test", server.url()))
+        let options = Options::new("test", server.url()).partitions(1);
+        let topology = Topology::connect(options).await.unwrap();
+        publish(&topology, (0..3000).map(|n| (n, n))).await;
+        // The first are quick, so that the slow ones come in a long page.
+        let build = |bus: &Bus<u32, u32>| {
+            let slow = bus.matching(|&key| key >= 1400);
+            slow.consume(|_| std::thread::sleep(Duration::from_millis(20)));
+        };
+        let backlog = async || topology.status().await.unwrap()[0].backlog;
+        let some_slow_ones = async { while backlog().await >= 1600 {} };
+        topology.work(build, some_slow_ones).await.unwrap();
+        assert!(backlog().await > 0);
+    });
+}
+
+/// A cluster's client sends a request again when its connection breaks, and both copies may arrive.
+#[test]
+fn a_late_copy_of_a_checkpoint_is_refused() {
+    let server = Server::start(&[]);
+    let proxy = Proxy::to(&server);
+    block_on(async {
+        let options = Options::new("test", &proxy.url).partitions(1);
+        let topology = Topology::connect(options.lease(Duration::from_millis(200)))
             .await
             .unwrap();
-        let producer = words.producer().unwrap();
-        for (word, partition) in [("to", 3), ("be", 3), ("question", 12)] {
-            producer.publish(word, 300).await.unwrap();
-            producer.flush().await.unwrap();
-            let entries: Vec<redis::Value> = server
-                .query(
-                    "XRANGE",
-                    (format!("rondel:{{test:{partition}}}:stream"), "-", "+"),
-                )
-                .unwrap();
-            let (_, (_, message)): (String, (String, Vec<u8>)) =
-                redis::from_redis_value_ref(entries.last().unwrap()).unwrap();
-            assert_eq!(
-                message,
-                [&[word.len() as u8], word.as_bytes(), &[0xac, 0x02]].concat()
-            );
-        }
+        let replay = async {
+            while proxy.scripts("A partition's checkpoint").len() < 3 {
+                sleep(Duration::from_millis(10)).await;
+            }
+            let first = &proxy.scripts("A partition's checkpoint")[0];
+            assert_eq!(server.query("EVAL", first), Ok(0));
+        };
+        topology.work(relay, replay).await.unwrap();
     });
 }

@@ -24,31 +24,25 @@ impl Server {
         options
             .check()
             .map_err(|rule| Error::new(ErrorKind::Setup, rule))?;
-        let nodes = options
-            .urls
-            .iter()
-            .map(|url| url.as_str().into_connection_info())
-            .collect::<Result<_, _>>();
-        // The client's own message may quote a part of the URL.
-        let unusable = |_| {
-            Error::new(
-                ErrorKind::Setup,
-                "the Redis URL is not of the form redis://[user][:password@]host[:port][/db]",
-            )
-        };
+        let nodes = options.urls.iter().map(|url| parse(url));
+        let nodes = nodes.collect::<Result<_, _>>();
         Ok(Arc::new(Server {
-            nodes: nodes.map_err(unusable)?,
+            nodes: nodes.map_err(|problem| Error::new(ErrorKind::Setup, problem))?,
             options,
         }))
     }
 
+    /// What errors call the server.
+    pub fn name(&self) -> String {
+        match self.options.is_cluster {
+            true => format!("the Redis Cluster of {}", self.nodes[0].addr()),
+            false => format!("Redis at {}", self.nodes[0].addr()),
+        }
+    }
+
     /// What errors call the topology.
     pub fn place(&self) -> String {
-        format!(
-            "the topology {:?} on Redis at {}",
-            self.options.name,
-            self.nodes[0].addr()
-        )
+        format!("the topology {:?} on {}", self.options.name, self.name())
     }
 
     fn connect(&self) -> RedisResult<Box<dyn ConnectionLike + Send>> {
@@ -73,6 +67,11 @@ impl Server {
     }
 
     fn explain(&self, error: RedisError) -> Error {
+        if error.is_timeout() {
+            let (name, timeout) = (self.name(), self.options.timeout);
+            let message = format!("{name} is unreachable: no answer came in {timeout:?}");
+            return Error::new(ErrorKind::Unreachable, message);
+        }
         let (kind, what) = if error.is_io_error() {
             (ErrorKind::Unreachable, "is unreachable")
         } else {
@@ -91,11 +90,22 @@ impl Server {
             .filter_map(|node| node.redis_settings().password())
             .filter(|password| !password.is_empty());
         let text = passwords.fold(text, |text, password| text.replace(password, "***"));
-        Error::new(
-            kind,
-            format!("Redis at {} {what}: {text}", self.nodes[0].addr()),
-        )
+        Error::new(kind, format!("{} {what}: {text}", self.name()))
     }
+}
+
+/// No problem quotes the URL, as the client's own messages may.
+fn parse(url: &str) -> Result<ConnectionInfo, &'static str> {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let login = rest.rsplit_once('@').unwrap_or_default().0;
+    // A part of the password would be taken for the host, and so be looked up and shown.
+    if !scheme.ends_with("unix") && login.contains(['/', '?', '#']) {
+        return Err("a `/`, `?` or `#` in the password of a Redis URL must be percent-encoded");
+    }
+    url.into_connection_info().map_err(|_| match scheme {
+        "rediss" | "valkeys" => "the Redis URL asks for TLS, which is not built in",
+        _ => "the Redis URL is not of the form redis://[user][:password@]host[:port][/db]",
+    })
 }
 
 pub struct Connection {

@@ -1,11 +1,12 @@
 //! A message is a key and then a value, in postcard's encoding. The key's bytes choose the partition.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::topology::durable::{Error, StoredKey, unencodable};
+use crate::topology::durable::{Error, StoredKey, read_back, unencodable};
 use crate::topology::key::Placement;
 use crate::topology::record;
 
@@ -55,7 +56,7 @@ impl Messages {
     }
 
     /// Adds a message unless its partition is `except`, and says whether it did.
-    pub fn push<K: ?Sized + Serialize, V: Serialize>(
+    pub fn push<K: ?Sized + StoredKey, V: Serialize + DeserializeOwned>(
         &mut self,
         key: &K,
         value: &V,
@@ -71,6 +72,9 @@ impl Messages {
             return Ok(false);
         }
         record::put(value, &mut self.bytes).map_err(unencodable)?;
+        if (self.last_sequence() + 1).is_power_of_two() {
+            read_back::<(K::Owned, V)>("a message", &self.bytes[start..]).map_err(unencodable)?;
+        }
         self.ends.push((partition, self.bytes.len()));
         Ok(true)
     }
@@ -95,7 +99,17 @@ impl Messages {
     }
 }
 
+/// The reason for a failure is what the dead letter says.
 pub fn decode<K: ?Sized + StoredKey, V: DeserializeOwned>(
+    message: &[u8],
+    partition: u32,
+    partitions: u32,
+) -> Result<(K::Owned, V), String> {
+    let decode = AssertUnwindSafe(|| decode_or_panic::<K, V>(message, partition, partitions));
+    catch_unwind(decode).unwrap_or_else(|_| Err("decoding it panicked".into()))
+}
+
+fn decode_or_panic<K: ?Sized + StoredKey, V: DeserializeOwned>(
     message: &[u8],
     partition: u32,
     partitions: u32,

@@ -31,6 +31,7 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod entry;
 mod link;
 mod message;
 mod options;
@@ -50,14 +51,16 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::entry::PartitionStatus;
 use self::link::{Link, Server};
 pub use self::options::Options;
 pub use self::producer::Producer;
-pub use self::wire::PartitionStatus;
-use self::worker::{ErrorHandler, Worker};
+use self::worker::Worker;
 use super::bus::Bus;
 pub use super::durable::{Error, ErrorKind};
 use super::durable::{Schema, StateReader, StoredKey, is_plain_name};
+
+type ErrorHandler = Rc<dyn Fn(Error)>;
 
 /// A topology on Redis, to publish to, work on and read. See the [module](self).
 pub struct Distributed<K: ?Sized, V, S = RandomState> {
@@ -76,7 +79,7 @@ where
     ///
     /// # Errors
     ///
-    /// If the server cannot be reached or refuses, or the topology there has another format or number
+    /// If the server cannot be reached, refuses or is older than Redis 7, or the topology there has another format or number
     /// of partitions. No error holds the password.
     ///
     /// # Cancel safety
@@ -85,7 +88,11 @@ where
     pub async fn connect(options: Options) -> Result<Self, Error> {
         let server = Server::new(options)?;
         Link::new(&server)?
-            .call(|redis| redis.join(&Schema::new()))
+            .call(|redis| {
+                redis
+                    .check_server()
+                    .and_then(|()| redis.join(&Schema::new()))
+            })
             .await?;
         Ok(Distributed {
             server,
@@ -94,7 +101,7 @@ where
         })
     }
 
-    /// Sets what a worker does with the errors that it goes on after: a message that has been set
+    /// Sets what workers and producers do with the errors that they go on after: a message that has been set
     /// aside, a failure that the bus has no [handler](Bus::on_error) for, and the first of a run of
     /// failed requests.
     ///
@@ -123,12 +130,13 @@ where
             &self.server,
             message::unique_name(),
             (remember.as_secs() < 1 << 32).then_some(remember),
+            self.on_error.clone(),
         )
     }
 
     /// A producer that can be run again. It counts its values from the start, and the server takes only
     /// those past the ones that it has had under `id`. So it must publish the same values in the same
-    /// order each time.
+    /// order each time. Other values under the same id are [passed over](Producer::passed_over) too.
     ///
     /// # Errors
     ///
@@ -147,7 +155,7 @@ where
                 ),
             ));
         }
-        Producer::start(&self.server, id.to_owned(), None)
+        Producer::start(&self.server, id.to_owned(), None, self.on_error.clone())
     }
 
     /// Works on an even share of the partitions until `stop` ends, and then hands them over.

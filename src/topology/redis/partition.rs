@@ -12,13 +12,21 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::entry::{Checkpoint, DeadLetter, EntryId, Lease};
 use super::link::{BLOCK, Link, Server};
 use super::message::{self, Messages};
-use super::wire::{Checkpoint, DeadLetter, EntryId, Lease, PAGE, Page};
+use super::wire::PAGE;
 use crate::time::{self, Instant};
 use crate::topology::bus::Bus;
 use crate::topology::durable::{Changes, DurableBus, Error, ErrorKind, StoredKey, check_schema};
-use crate::{task, timeout};
+use crate::{timeout, yield_now};
+
+/// How long a partition handles entries before the others, and the worker itself, get a turn.
+const TURN: Duration = Duration::from_millis(1);
+/// How many entries are asked for at first, and while handlers are slow.
+const SHORT_PAGE: usize = 64;
+/// About the most bytes that are asked for at a time.
+const PAGE_BYTES: usize = 4 << 20;
 
 /// Why a worker gives a partition up.
 pub enum Ended {
@@ -57,6 +65,8 @@ pub struct Partition<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher +
     link: Link,
     lease: Lease,
     renewed: Instant,
+    /// Behind a backlog, when the next checkpoint is taken.
+    due: Instant,
     /// The last entry that has been handled, whether or not that is committed.
     offset: EntryId,
     given: Rc<RefCell<Given>>,
@@ -104,6 +114,7 @@ where
             link,
             lease,
             renewed: time::now(),
+            due: time::now(),
             offset,
             given,
             dead: Vec::new(),
@@ -116,33 +127,47 @@ where
         notify: &dyn Fn(Error),
     ) -> Result<std::convert::Infallible, Ended> {
         self.load().await?;
-        let (partition, mut committed) = (self.lease.partition, time::now());
-        loop {
-            let (offset, leaving) = (self.offset, handle.leave.get());
-            let page = if leaving {
-                Page::default()
-            } else {
-                self.link
-                    .call(move |redis| redis.read(partition, offset))
-                    .await?
-            };
-            self.handle(&page).await;
-            while !self.bus.core().is_drained() {
-                _ = timeout(self.server.options.lease / 5, self.bus.core().drained()).await;
-                self.renew().await?;
+        let (partition, mut most) = (self.lease.partition, SHORT_PAGE);
+        while !handle.leave.get() {
+            let offset = self.offset;
+            let read = self
+                .link
+                .call(move |redis| redis.read(partition, offset, most));
+            let (page, start) = (read.await?, time::now());
+            let mut turn_ends = start + TURN;
+            for (id, bytes, is_message) in &page.entries {
+                self.accept(*id, &page.bytes[bytes.clone()], *is_message);
+                if time::now() >= turn_ends {
+                    yield_now().await;
+                    if handle.leave.get() {
+                        break;
+                    }
+                    if time::now() >= self.due {
+                        self.commit(false, notify).await?;
+                    }
+                    turn_ends = time::now() + TURN;
+                }
             }
+            self.settle().await?;
+            let is_slow = time::now() - start > self.longest_gap();
             // Behind a backlog, one checkpoint covers several pages.
-            if page.entries.len() < PAGE
-                || time::now() - committed >= self.longest_gap().min(BLOCK * 2)
-            {
-                self.commit(leaving, notify).await?;
-                committed = time::now();
+            if page.entries.len() < most || time::now() >= self.due {
+                self.commit(false, notify).await?;
                 handle.has_committed.set(true);
             }
-            if leaving {
-                return Err(Ended::Left);
+            if let Some(size) = page.bytes.len().checked_div(page.entries.len()) {
+                let by_time = if is_slow {
+                    most / 2
+                } else {
+                    page.entries.len() * 4
+                };
+                most = by_time
+                    .clamp(SHORT_PAGE, PAGE)
+                    .min(PAGE_BYTES / (size + 1) + 1);
             }
         }
+        self.commit(true, notify).await?;
+        Err(Ended::Left)
     }
 
     fn longest_gap(&self) -> Duration {
@@ -184,39 +209,34 @@ where
         Ok(())
     }
 
-    async fn handle(&mut self, page: &Page) {
+    /// Publishes an entry's value, or sets the entry aside.
+    fn accept(&mut self, id: EntryId, bytes: &[u8], is_message: bool) {
         let (partition, partitions) = (self.lease.partition, self.server.options.partitions);
-        for (id, bytes, is_message) in &page.entries {
-            let bytes = &page.bytes[bytes.clone()];
-            let foreign = || Err("it does not have the one field `m`".to_owned());
-            match if *is_message {
-                message::decode::<K, V>(bytes, partition, partitions)
-            } else {
-                foreign()
-            } {
-                Ok((key, value)) => self
-                    .bus
-                    .core()
-                    .accept(std::borrow::Borrow::borrow(&key), value),
-                Err(reason) => {
-                    let notice = format!(
-                        "entry {id} of partition {partition} of {} is set aside: {reason}",
-                        self.server.place()
-                    );
-                    self.given
-                        .borrow_mut()
-                        .notices
-                        .push(Error::new(ErrorKind::Undecodable, notice));
-                    self.dead.push(DeadLetter {
-                        id: *id,
-                        reason,
-                        message: bytes.to_vec(),
-                    });
-                }
+        let decoded = match is_message {
+            true => message::decode::<K, V>(bytes, partition, partitions),
+            false => Err("it does not have the one field `m`".to_owned()),
+        };
+        match decoded {
+            Ok((key, value)) => self
+                .bus
+                .core()
+                .accept(std::borrow::Borrow::borrow(&key), value),
+            Err(reason) => {
+                let place = self.server.place();
+                let notice = format!(
+                    "entry {id} of partition {partition} of {place} is set aside: {reason}"
+                );
+                let notice = Error::new(ErrorKind::Undecodable, notice);
+                self.given.borrow_mut().notices.push(notice);
+                let message = bytes.to_vec();
+                self.dead.push(DeadLetter {
+                    id,
+                    reason,
+                    message,
+                });
             }
-            self.offset = *id;
-            task::cooperate().await;
         }
+        self.offset = id;
     }
 
     /// Keeps the lease, if it is time to, and stores nothing.
@@ -236,7 +256,18 @@ where
         .map(drop)
     }
 
+    /// Waits for async maps, and keeps the lease meanwhile.
+    async fn settle(&mut self) -> Result<(), Ended> {
+        while !self.bus.core().is_drained() {
+            _ = timeout(self.server.options.lease / 5, self.bus.core().drained()).await;
+            self.renew().await?;
+        }
+        Ok(())
+    }
+
     async fn commit(&mut self, leaving: bool, notify: &dyn Fn(Error)) -> Result<(), Ended> {
+        self.settle().await?;
+        self.due = time::now() + self.longest_gap().min(BLOCK * 2);
         let (outputs, notices) = {
             let given = &mut *self.given.borrow_mut();
             given.unencodable.take().map_or(Ok(()), Err)?;
@@ -285,6 +316,7 @@ where
             .await?;
         let outputs = taken.ok_or(Ended::Replaced)?;
         (self.lease.offset, self.lease.outputs) = (offset, outputs.last_sequence());
+        self.lease.commits += 1;
         Ok(outputs)
     }
 }

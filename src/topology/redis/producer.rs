@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use super::ErrorHandler;
 use super::link::{Link, Server};
 use super::message::Messages;
 use crate::topology::durable::{Error, ErrorKind, StoredKey};
@@ -20,6 +22,7 @@ const BATCH: (usize, usize) = (16 * 1024, 4 << 20);
 struct Sending {
     waiting: RefCell<Messages>,
     acknowledged: Cell<u64>,
+    passed_over: Cell<u64>,
     failure: OnceCell<Error>,
     /// Whether somebody has been given the failure.
     seen: Cell<bool>,
@@ -40,16 +43,18 @@ pub struct Producer<K: ?Sized, V> {
     types: PhantomData<fn(&K, V)>,
 }
 
-impl<K: ?Sized + StoredKey, V: Serialize> Producer<K, V> {
+impl<K: ?Sized + StoredKey, V: Serialize + DeserializeOwned> Producer<K, V> {
     #[track_caller]
     pub(super) fn start(
         server: &Arc<Server>,
         id: String,
         remember: Option<Duration>,
+        on_error: Option<ErrorHandler>,
     ) -> Result<Self, Error> {
         let sending = Rc::new(Sending {
             waiting: RefCell::default(),
             acknowledged: Cell::new(0),
+            passed_over: Cell::new(0),
             failure: OnceCell::new(),
             seen: Cell::new(false),
             abandoned: Cell::new(false),
@@ -61,6 +66,7 @@ impl<K: ?Sized + StoredKey, V: Serialize> Producer<K, V> {
             id,
             remember,
             patience: server.options.patience,
+            on_error,
         };
         spawn_named("Redis producer", sender.run());
         Ok(Producer {
@@ -109,7 +115,14 @@ impl<K: ?Sized + StoredKey, V: Serialize> Producer<K, V> {
         self.sending.acknowledged.get()
     }
 
+    /// How many of those the server had already: from an earlier run with the same id, or from a try
+    /// whose answer was lost.
+    pub fn passed_over(&self) -> u64 {
+        self.sending.passed_over.get()
+    }
+
     async fn until(&self, done: impl Fn(&Messages) -> bool) -> Result<(), Error> {
+        task::cooperate().await;
         loop {
             if let Some(error) = self.sending.failure.get() {
                 self.sending.seen.set(true);
@@ -160,6 +173,7 @@ struct Sender {
     id: String,
     remember: Option<Duration>,
     patience: Duration,
+    on_error: Option<ErrorHandler>,
 }
 
 impl Sender {
@@ -175,16 +189,20 @@ impl Sender {
             }
             let batch = Arc::new(sending.waiting.borrow_mut().take());
             sending.changed.pulse();
-            if let Err(error) = self.send(&batch).await {
-                _ = sending.failure.set(error);
-                return;
+            match self.send(&batch).await {
+                Ok(known) => sending.passed_over.update(|count| count + known),
+                Err(error) => {
+                    _ = sending.failure.set(error);
+                    return;
+                }
             }
             sending.acknowledged.set(batch.last_sequence());
             sending.changed.pulse();
         }
     }
 
-    async fn send(&self, batch: &Arc<Messages>) -> Result<(), Error> {
+    async fn send(&self, batch: &Arc<Messages>) -> Result<u64, Error> {
+        let mut on_first_error = self.on_error.as_ref();
         let (give_up, mut pause) = (time::now() + self.patience, Duration::from_millis(10));
         loop {
             let (batch, id, remember) = (batch.clone(), self.id.clone(), self.remember);
@@ -193,9 +211,12 @@ impl Sender {
                 .call(move |redis| redis.append(&id, remember, &batch))
                 .await
             {
-                Err(_) if time::now() < give_up => sleep(pause).await,
+                Err(error) if time::now() < give_up => {
+                    on_first_error.take().map(|tell| tell(error))
+                }
                 outcome => return outcome,
-            }
+            };
+            sleep(pause).await;
             pause = Duration::from_millis(500).min(pause * 2);
         }
     }

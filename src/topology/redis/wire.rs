@@ -3,102 +3,25 @@
 //! A partition's keys are `rondel:{NAME:N}:PART`. The braces keep them in one slot of a cluster.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::Range;
 use std::time::Duration;
 
 use redis::{Cmd, Value, cmd};
 
+use super::entry::{Checkpoint, EntryId, Lease, Page, PartitionStatus, damaged};
 use super::link::{BLOCK, Connection};
 use super::message::Messages;
-use crate::topology::durable::{Changes, Entity, Error, ErrorKind, FORMAT, Schema, check_format};
-use crate::topology::shared::Time;
+use crate::topology::durable::{Entity, Error, ErrorKind, FORMAT, Schema, check_format};
 
-/// How many entries one read gives.
+/// The most entries that one read gives.
 pub const PAGE: usize = 4096;
 
-/// The id of a stream entry.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct EntryId(u64, u64);
-
-impl EntryId {
-    fn parse(text: &[u8]) -> Result<EntryId, Error> {
-        let parse = || {
-            let (time, count) = str::from_utf8(text).ok()?.split_once('-')?;
-            Some(EntryId(time.parse().ok()?, count.parse().ok()?))
-        };
-        parse().ok_or_else(|| damaged("an offset"))
-    }
-
-    fn next(self) -> EntryId {
-        self.1
-            .checked_add(1)
-            .map_or(EntryId(self.0.saturating_add(1), 0), |count| {
-                EntryId(self.0, count)
-            })
-    }
-}
-
-impl fmt::Display for EntryId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.0, self.1)
-    }
-}
-
-fn damaged(what: &str) -> Error {
-    Error::new(
-        ErrorKind::Damaged,
-        format!("Redis holds {what} that rondel has not written"),
-    )
-}
-
-/// A worker's hold on a partition, and how far the partition has got.
-#[derive(Clone)]
-pub struct Lease {
-    pub partition: u32,
-    pub worker: String,
-    pub epoch: u64,
-    pub offset: EntryId,
-    pub outputs: u64,
-    /// The server's time when it was taken.
-    pub time: Time,
-}
-
-/// Entries of a stream.
-#[derive(Default)]
-pub struct Page {
-    pub bytes: Vec<u8>,
-    /// Each one's id and bytes, and whether it is a message. If not, the bytes are its fields and
-    /// values as a postcard list.
-    pub entries: Vec<(EntryId, Range<usize>, bool)>,
-}
-
-/// An entry that is set aside.
-pub struct DeadLetter {
-    pub id: EntryId,
-    pub reason: String,
-    pub message: Vec<u8>,
-}
-
-pub struct Checkpoint {
-    pub offset: EntryId,
-    pub changes: Changes,
-    pub outputs: Messages,
-    pub dead: Vec<DeadLetter>,
-    pub keep_lease: bool,
-}
-
-/// How one partition stands. See [`Distributed::status`](super::Distributed::status).
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PartitionStatus {
-    /// How many messages it has yet to handle, or to pass on to other partitions.
-    pub backlog: u64,
-    /// The id of the last entry that it has handled.
-    pub offset: String,
-    /// The worker that holds its lease.
-    pub worker: Option<String>,
-}
+/// A full server refuses producers.
+const APPEND: &str = concat!("#!lua\n", include_str!("scripts/append.lua"));
+/// It does not refuse outputs, which only move: if it did, workers could never make room.
+const RELAY: &str = concat!(
+    "#!lua flags=allow-oom\n",
+    include_str!("scripts/append.lua")
+);
 
 impl Connection {
     fn key(&self, partition: Option<u32>, part: &str) -> String {
@@ -124,6 +47,33 @@ impl Connection {
         } else {
             0
         }
+    }
+
+    /// Refuses a server that would take only some of the requests.
+    pub fn check_server(&mut self) -> Result<(), Error> {
+        if self.server.options.is_cluster {
+            return Ok(());
+        }
+        let info: String = match self.query(cmd("INFO").arg("server")) {
+            // This user may not be allowed to ask.
+            Err(error) if error.kind() == ErrorKind::Server => return Ok(()),
+            answer => answer?,
+        };
+        let major = info.lines().find_map(|line| {
+            let (major, _) = line.strip_prefix("redis_version:")?.split_once('.')?;
+            major.parse::<u32>().ok()
+        });
+        let problem = match major {
+            Some(..7) => "is too old: Redis 7 or later is needed",
+            _ if info.contains("_mode:cluster") => {
+                "is a node of a Redis Cluster, and must be reached as one"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(
+            ErrorKind::Setup,
+            format!("{} {problem}", self.server.name()),
+        ))
     }
 
     /// Sets the topology up or checks its settings, and gives the chains that it has stored.
@@ -174,9 +124,9 @@ impl Connection {
             Some(partition),
             &["lease", "progress"],
         );
-        let taken: Option<(u64, String, u64, u64, u64)> =
+        let taken: Option<(u64, String, u64, u64, u64, u64)> =
             self.query(command.arg(&worker).arg(self.lease_millis(true)))?;
-        let Some((epoch, offset, outputs, seconds, micros)) = taken else {
+        let Some((epoch, offset, outputs, commits, seconds, micros)) = taken else {
             return Ok(None);
         };
         let time = (seconds * 1_000_000 + micros) * 1000;
@@ -186,6 +136,7 @@ impl Connection {
             epoch,
             offset: EntryId::parse(offset.as_bytes())?,
             outputs,
+            commits,
             time,
         }))
     }
@@ -212,12 +163,8 @@ impl Connection {
             .arg(self.lease_millis(*keep_lease))
             .arg(lease.epoch);
         command.arg(&[lease.offset, *offset, offset.next()].map(|id| id.to_string()));
-        command.arg(outputs.last_sequence()).arg(&[
-            changed.len(),
-            ended.len(),
-            outputs.len(),
-            dead.len(),
-        ]);
+        command.arg(outputs.last_sequence()).arg(lease.commits);
+        command.arg(&[changed.len(), ended.len(), outputs.len(), dead.len()]);
         changed
             .iter()
             .chain(&ended)
@@ -237,21 +184,28 @@ impl Connection {
         self.query(&command)
     }
 
-    /// Adds messages to their partitions. Doing so again changes nothing.
+    /// Adds messages to their partitions. Doing so again changes nothing. Gives the number of those
+    /// that were there already.
     pub fn append(
         &mut self,
         producer: &str,
         remember: Option<Duration>,
         messages: &Messages,
-    ) -> Result<(), Error> {
+    ) -> Result<u64, Error> {
+        self.append_by(APPEND, producer, remember, messages)
+    }
+
+    fn append_by(
+        &mut self,
+        script: &str,
+        producer: &str,
+        remember: Option<Duration>,
+        messages: &Messages,
+    ) -> Result<u64, Error> {
         let (mut commands, producer) = (BTreeMap::new(), format!("producer:{producer}"));
         for (sequence, partition, message) in messages.iter() {
             let command = commands.entry(partition).or_insert_with(|| {
-                let mut command = self.script(
-                    include_str!("scripts/append.lua"),
-                    Some(partition),
-                    &["stream", &producer],
-                );
+                let mut command = self.script(script, Some(partition), &["stream", &producer]);
                 command.arg(remember.unwrap_or_default().as_millis() as u64);
                 command
             });
@@ -259,13 +213,14 @@ impl Connection {
         }
         commands
             .values()
-            .try_for_each(|command| self.query(command))
+            .map(|command| self.query::<u64>(command))
+            .sum()
     }
 
     /// Passes a partition's committed outputs on, and takes them out of its outbox.
     pub fn relay(&mut self, partition: u32, outputs: &Messages) -> Result<(), Error> {
         // The colon keeps this name apart from those that users can give.
-        self.append(&format!("partition:{partition}"), None, outputs)?;
+        self.append_by(RELAY, &format!("partition:{partition}"), None, outputs)?;
         self.query(
             cmd("XTRIM")
                 .arg(self.key(Some(partition), "outbox"))
@@ -295,13 +250,13 @@ impl Connection {
         Ok(messages)
     }
 
-    /// Waits a moment for entries after `offset`.
-    pub fn read(&mut self, partition: u32, offset: EntryId) -> Result<Page, Error> {
+    /// Waits a moment for up to `most` entries after `offset`.
+    pub fn read(&mut self, partition: u32, offset: EntryId, most: usize) -> Result<Page, Error> {
         let block = BLOCK.min(self.server.options.lease / 5).as_millis() as u64;
         let mut command = cmd("XREAD");
         command
             .arg("COUNT")
-            .arg(PAGE)
+            .arg(most)
             .arg("BLOCK")
             .arg(block)
             .arg("STREAMS")

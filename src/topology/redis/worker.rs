@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::ErrorHandler;
 use super::link::{Link, Server};
 use super::message::unique_name;
 use super::partition::{Ended, Handle, Partition};
@@ -18,7 +19,6 @@ use crate::topology::bus::Bus;
 use crate::topology::durable::{DurableBus, Error, ErrorKind, StoredKey, check_schema};
 use crate::{JoinError, JoinHandle, spawn_named, task, timeout};
 
-pub type ErrorHandler = Rc<dyn Fn(Error)>;
 type Build<K, V, S> = Box<dyn Fn(&Bus<K, V, S>)>;
 
 struct Held {
@@ -118,6 +118,9 @@ where
                 self.take(partition).await?;
             }
         }
+        // A partition that has failed and has not been taken again is another worker's trouble.
+        self.failing
+            .retain(|partition, _| partition.is_none_or(|number| self.held.contains_key(&number)));
         Ok(until_consumed && self.link.call(|redis| redis.is_consumed()).await?)
     }
 
@@ -128,7 +131,6 @@ where
             .call(move |redis| redis.take(number, name))
             .await?
         else {
-            self.failing.remove(&Some(number));
             return Ok(());
         };
         let partition = Partition::new(&self.server, lease, &*self.build)?;
