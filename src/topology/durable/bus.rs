@@ -49,6 +49,10 @@ impl Changes {
 /// Dropping it ends no entity: they live on in storage.
 pub struct DurableBus<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> {
     halting: Halting<K, V, S>,
+    #[cfg_attr(
+        not(feature = "store"),
+        expect(dead_code, reason = "it keeps the bus open")
+    )]
     pub bus: Bus<K, V, S>,
     pub schema: Schema,
     /// For each chain with state, by its subscription's id: how its entities' ids begin.

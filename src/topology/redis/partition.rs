@@ -17,12 +17,12 @@ use super::link::{BLOCK, Link, Server};
 use super::message::{self, Messages};
 use super::wire::PAGE;
 use crate::time::{self, Instant};
+use crate::timeout;
 use crate::topology::bus::Bus;
-use crate::topology::durable::{Changes, DurableBus, Error, ErrorKind, StoredKey, check_schema};
-use crate::{timeout, yield_now};
+use crate::topology::durable::{
+    Changes, DurableBus, Error, ErrorKind, StoredKey, Turn, check_schema,
+};
 
-/// How long a partition handles entries before the others, and the worker itself, get a turn.
-const TURN: Duration = Duration::from_millis(1);
 /// How many entries are asked for at first, and while handlers are slow.
 const SHORT_PAGE: usize = 64;
 /// About the most bytes that are asked for at a time.
@@ -134,18 +134,17 @@ where
                 .link
                 .call(move |redis| redis.read(partition, offset, most));
             let (page, start) = (read.await?, time::now());
-            let mut turn_ends = start + TURN;
+            let turn = Turn::begin();
             for (id, bytes, is_message) in &page.entries {
                 self.accept(*id, &page.bytes[bytes.clone()], *is_message);
-                if time::now() >= turn_ends {
-                    yield_now().await;
+                if turn.is_over() {
+                    turn.pass().await;
                     if handle.leave.get() {
                         break;
                     }
                     if time::now() >= self.due {
                         self.commit(false, notify).await?;
                     }
-                    turn_ends = time::now() + TURN;
                 }
             }
             self.settle().await?;

@@ -51,7 +51,7 @@ pub use self::options::Options;
 use self::writer::Writer;
 use super::bus::{Bus, Publisher};
 use super::counters::Counters;
-use super::durable::{DurableBus, StateReader, StoredKey};
+use super::durable::{DurableBus, StateReader, StoredKey, Turn};
 pub use super::durable::{Error, ErrorKind};
 use super::shared::span;
 use crate::{JoinHandle, spawn_named, task};
@@ -74,6 +74,7 @@ pub struct Store<
     publisher: Publisher<K, V, S>,
     /// The offset of the last input, even if it was passed over.
     last_offered: Cell<u64>,
+    turn: Turn,
 }
 
 impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default + 'static>
@@ -134,6 +135,7 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default
             keeper,
             publisher,
             last_offered: Cell::new(0),
+            turn: Turn::begin(),
         })
     }
 
@@ -166,6 +168,9 @@ impl<K: ?Sized + StoredKey, V: Clone + 'static, S: BuildHasher + Clone + Default
     ) -> Result<(), Error> {
         let keeper = &*self.keeper;
         task::cooperate().await;
+        if self.turn.is_over() {
+            self.turn.pass().await;
+        }
         keeper.check()?;
         if !keeper.takes_input() {
             keeper.until(|| keeper.takes_input()).await?;
