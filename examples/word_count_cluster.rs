@@ -100,7 +100,7 @@ pub async fn run(args: impl IntoIterator<Item = OsString>, mut out: impl Write) 
             let producer = args
                 .producer
                 .map_or_else(|| words.producer(), |id| words.producer_with_id(&id))?;
-            while let Some((_, piece)) = text.next_piece()? {
+            while let Some(piece) = text.next_piece()? {
                 for word in piece {
                     producer.publish(word, 1).await?;
                 }

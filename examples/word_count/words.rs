@@ -1,7 +1,7 @@
 //! The topology that counts words, and the reading and printing around it. Every wiring uses it.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -52,37 +52,28 @@ impl Text {
         })
     }
 
-    /// Goes on from the end of a piece of an earlier run.
-    #[allow(dead_code, reason = "only a stored count resumes")]
-    pub fn resume(&mut self, offset: u64) -> io::Result<()> {
-        if offset > 0 {
-            self.file.seek(SeekFrom::Start(offset - 1))?;
-            let mut around = Vec::new();
-            self.file.by_ref().take(2).read_to_end(&mut around)?;
-            if around.len() != 1 && !around.iter().any(is_space) {
-                let problem =
-                    format!("it is not the file whose first {offset} bytes the store has counted");
-                return Err(about(&self.name, io::Error::other(problem)));
-            }
-            self.offset = self.file.seek(SeekFrom::Start(offset))?;
-        }
-        Ok(())
+    /// The words of the next piece.
+    pub fn next_piece(&mut self) -> io::Result<Option<impl Iterator<Item = &[u8]>>> {
+        Ok(self.advance()?.then(|| self.words()))
     }
 
-    /// The offset at which the next piece ends, and its words.
-    pub fn next_piece(&mut self) -> io::Result<Option<(u64, impl Iterator<Item = &[u8]>)>> {
-        let is_first = self.offset == 0;
+    /// Reads the next piece, and says whether there was one.
+    pub fn advance(&mut self) -> io::Result<bool> {
         self.read_piece()
             .map_err(|error| about(&self.name, error))?;
         self.offset += self.piece.len() as u64;
         self.show_progress();
+        Ok(!self.piece.is_empty())
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &[u8]> {
+        let is_first = self.offset == self.piece.len() as u64;
         let text = self
             .piece
             .strip_prefix("\u{feff}".as_bytes())
             .filter(|_| is_first)
             .unwrap_or(&self.piece);
-        let words = text.split(is_space).filter(|word| !word.is_empty());
-        Ok((!self.piece.is_empty()).then_some((self.offset, words)))
+        text.split(is_space).filter(|word| !word.is_empty())
     }
 
     fn read_piece(&mut self) -> io::Result<()> {
@@ -118,6 +109,53 @@ impl Text {
             self.next_progress = Some(Instant::now() + PROGRESS_EVERY);
             self.progress_shown = true;
         }
+    }
+}
+
+#[allow(dead_code, reason = "only a stored count resumes")]
+impl Text {
+    /// Where the piece ends.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// The piece's checksum. Those of a stretch of text add up to the same wherever it is cut.
+    pub fn checksum(&self) -> u64 {
+        let start = (self.offset - self.piece.len() as u64) as u32;
+        let weigh = |(at, &byte): (usize, &u8)| {
+            let weight = start.wrapping_add(at as u32).wrapping_mul(0x9e37_79b9) >> 16 | 1;
+            u64::from(weight * (u32::from(byte) + 1))
+        };
+        self.piece.iter().enumerate().map(weigh).sum()
+    }
+
+    /// Reads past what an earlier run has counted, which must be the same and end between words.
+    pub fn resume(&mut self, offset: u64, checksum: u64) -> io::Result<()> {
+        let mut found = 0;
+        while self.offset < offset {
+            self.piece.clear();
+            let mut next = self.file.by_ref().take((offset - self.offset).min(1 << 16));
+            match next
+                .read_to_end(&mut self.piece)
+                .map_err(|error| about(&self.name, error))?
+            {
+                0 => break,
+                len => self.offset += len as u64,
+            }
+            found += self.checksum();
+        }
+        let around = [self.piece.last(), self.file.fill_buf()?.first()];
+        if found != checksum
+            || around
+                .iter()
+                .all(|byte| byte.is_some_and(|byte| !is_space(byte)))
+        {
+            let name = &self.name;
+            let problem =
+                format!("{name} is not the file whose first {offset} bytes the store has counted");
+            return Err(io::Error::other(problem));
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rondel::topology::Bus;
 use rondel::topology::store::{Options, Store};
 
 use crate::process::{Process, serve_as_child, write_text};
@@ -14,11 +15,23 @@ mod word_count;
 
 fn count(setup: &str, store: &Path) -> Process {
     let text = store.with_file_name("text");
-    Process::example(
-        setup,
-        &[text.to_str().unwrap(), "--store", store.to_str().unwrap()],
-        &store.with_file_name("out"),
-    )
+    let [text, path] = [&text, store].map(|path| path.to_str().unwrap());
+    let arguments = [text, "--store", path, "--checkpoint-ms", "1"];
+    Process::example(setup, &arguments, &store.with_file_name("out"))
+}
+
+/// How far the word count has got. It looks at a copy, so that the next run recovers the file.
+fn offset_in(store: &Path) -> u64 {
+    let copy = store.with_extension("copy");
+    if !store.exists() {
+        return 0;
+    }
+    std::fs::copy(store, &copy).unwrap();
+    let build = |bus: &Bus<[u8], u64>| {
+        let counts = bus.matching(|_| true).fold(0, |count, n| *count += n);
+        counts.stored("count", 1).consume(drop);
+    };
+    rondel::block_on(async { Store::open(&copy, build).await.unwrap().offset() })
 }
 
 fn count_to_the_end(store: &Path) -> String {
@@ -30,22 +43,49 @@ fn count_to_the_end(store: &Path) -> String {
 fn word_count_killed_again_and_again_prints_what_a_clean_run_prints() {
     serve_as_child(word_count::run);
     let (path, _folder) = place();
-    let expected = write_text(&path.with_file_name("text"), 40_000, 1000, 1);
+    let expected = write_text(&path.with_file_name("text"), 100_000, 1000, 1);
     let start = Instant::now();
     assert!(count_to_the_end(&path) == expected);
     let clean_run = start.elapsed();
 
-    for seed in 0..8 {
-        let (mut random, path) = (
-            fastrand::Rng::with_seed(seed),
-            path.with_extension(seed.to_string()),
-        );
-        for _ in 0..5 {
-            let _killed = count("", &path);
-            std::thread::sleep(clean_run.mul_f64(random.f64()));
+    let len = path.with_file_name("text").metadata().unwrap().len();
+
+    let (mut seed, mut kills_halfway) = (0, 0);
+    while seed < 8 || kills_halfway < 10 {
+        assert!(seed < 200, "only {kills_halfway} kills came halfway");
+        let mut random = fastrand::Rng::with_seed(seed);
+        let path = path.with_extension(seed.to_string());
+        for _ in 0..6 {
+            let mut killed = count("", &path);
+            std::thread::sleep(clean_run.mul_f64(random.f64() * 0.7));
+            let exit = killed.0.try_wait().unwrap();
+            assert!(
+                exit.is_none_or(|exit| exit.success()),
+                "{:?}",
+                killed.finish()
+            );
+            drop(killed);
+            kills_halfway += u32::from((1..len).contains(&offset_in(&path)));
         }
         assert!(count_to_the_end(&path) == expected, "seed {seed}");
+        seed += 1;
     }
+}
+
+#[test]
+fn word_count_goes_on_only_with_the_file_that_it_began() {
+    serve_as_child(word_count::run);
+    let (path, _folder) = place();
+    let write = |text| std::fs::write(path.with_file_name("text"), text).unwrap();
+    write("to be or");
+    assert_eq!(count_to_the_end(&path), "1 be\n1 or\n1 to\n");
+    for other in ["to", "to do or", "be to or not", "to be ordinary"] {
+        write(other);
+        let error = count("", &path).finish().unwrap_err();
+        assert!(error.contains("is not the file"), "{other}: {error}");
+    }
+    write("to be or not to be");
+    assert_eq!(count_to_the_end(&path), "2 be\n2 to\n1 not\n1 or\n");
 }
 
 /// Checkpoints come every few milliseconds and entities are evicted, so kills land inside commits.
@@ -124,12 +164,4 @@ fn a_disk_that_fills_is_an_error_and_loses_nothing() {
 
     let expected: String = words.iter().map(|word| format!("1 {word}\n")).collect();
     assert!(count_to_the_end(&path) == expected + "1 first\n");
-
-    std::fs::write(&text, "another file").unwrap();
-    assert!(
-        count("", &path)
-            .finish()
-            .unwrap_err()
-            .contains("is not the file")
-    );
 }
