@@ -203,6 +203,49 @@ fn slow_handlers_are_checkpointed_as_they_go_and_hand_over_soon() {
     });
 }
 
+#[test]
+fn a_worker_that_stalls_past_its_lease_commits_nothing() {
+    let server = Server::start(&[]);
+    let options = Options::new("test", server.url())
+        .partitions(1)
+        .lease(Duration::from_millis(200));
+    let sums = |bus: &Bus<u32, u32>| {
+        bus.on(&1)
+            .fold(0, |sum, n| *sum += n)
+            .stored("sum", 1)
+            .consume(drop);
+    };
+    block_on(async {
+        let topology = Topology::connect(options.clone()).await.unwrap();
+        publish(&topology, [(1, 1)]).await;
+        let (teller, stalls) = Channel::new().split();
+        // While this handler blocks, another worker counts its value and one more.
+        let stalling = move |bus: &Bus<u32, u32>| {
+            sums(bus);
+            let options = options.clone();
+            let stall = move |_| {
+                let options = options.clone();
+                let take_over = async move || {
+                    let topology = Topology::connect(options).await.unwrap();
+                    publish(&topology, [(1, 10)]).await;
+                    topology.drain(sums).await.unwrap();
+                };
+                std::thread::spawn(move || block_on(take_over()))
+                    .join()
+                    .unwrap()
+            };
+            bus.on(&1).map(stall).tell(teller.clone());
+        };
+        topology.drain(stalling).await.unwrap();
+        let mut total = 0;
+        topology
+            .read("sum", |_, sum: u32| total += sum)
+            .await
+            .unwrap();
+        assert_eq!((stalls.drain().len(), total), (1, 11));
+    });
+}
+
 /// A cluster's client sends a request again when its connection breaks, and both copies may arrive.
 #[test]
 fn a_late_copy_of_a_checkpoint_is_refused() {

@@ -1,5 +1,7 @@
 //! Connections to the server, each on a thread of its own.
 
+use std::error::Error as StdError;
+use std::io;
 use std::sync::Arc;
 
 use redis::cluster::{ClusterClient, ClusterConfig};
@@ -122,8 +124,24 @@ impl Connection {
             self.live = Some(live);
             Ok(answer)
         };
-        attempt().map_err(|error| self.server.explain(error))
+        // A signal breaks a read off, also the one that resumes a paused process. Sending any
+        // request twice is safe.
+        let answer = attempt().or_else(|error| {
+            if is_interrupted(&error) {
+                attempt()
+            } else {
+                Err(error)
+            }
+        });
+        answer.map_err(|error| self.server.explain(error))
     }
+}
+
+fn is_interrupted(error: &RedisError) -> bool {
+    let source = error.source().and_then(|source| source.downcast_ref());
+    source
+        .and_then(|source: &Arc<dyn StdError + Send + Sync>| source.downcast_ref::<io::Error>())
+        .is_some_and(|error| error.kind() == io::ErrorKind::Interrupted)
 }
 
 pub struct Link(Helper<Connection>);
