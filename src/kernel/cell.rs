@@ -11,9 +11,9 @@ use super::core::Core;
 use super::failure::Panic;
 use super::header::{DROPPED, HANDLE, Header, OUTPUT, QUEUED, RawTask, Vtable};
 use super::id::TaskId;
-use super::pool;
 use super::scheduler::HostCall;
 use super::table::Entry;
+use super::{current, pool, waker};
 
 /// A task's name, or `()` for a task that spends no memory on one.
 pub trait Name: sealed::Sealed + 'static {
@@ -76,7 +76,12 @@ impl<F: Future, N: Name> Cell<F, N> {
     /// # Safety
     ///
     /// The task is of this type and not `DROPPED`, and the caller has set `RUNNING`.
-    unsafe fn poll(task: RawTask, cx: &mut Context<'_>) -> bool {
+    unsafe fn poll(task: RawTask) -> bool {
+        // Done here, beside the future's code, so that its tests for its own waker fold away.
+        let word = task.word.get();
+        current::begin_task(task, word);
+        let waker = waker::borrowed(word);
+        let cx = &mut Context::from_waker(&waker);
         let future = Self::stage::<F>(task);
         // SAFETY: Staged; the future stays where it is until it is dropped.
         let Poll::Ready(output) = unsafe { Pin::new_unchecked(&mut *future) }.poll(cx) else {

@@ -6,7 +6,6 @@ use std::cell::{Cell, UnsafeCell};
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::NonNull;
-use std::task::Context;
 
 use super::id::{GENERATION_BITS, TaskId, Word};
 use super::pool;
@@ -45,7 +44,7 @@ const FLAG_BITS: u32 = 16;
 
 pub(super) struct Vtable {
     /// Polls the future. When it is ready, drops it, disposes of the output and returns true.
-    pub poll: unsafe fn(RawTask, &mut Context<'_>) -> bool,
+    pub poll: unsafe fn(RawTask) -> bool,
     pub drop_future: unsafe fn(RawTask),
     pub layout: Layout,
     pub stage_offset: usize,

@@ -4,15 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
-use std::task::Context;
 
 use super::core::Core;
 use super::current::{self, CURRENT};
+use super::ending;
 use super::finally::Finally;
 use super::header::{CANCELLED, DONE, QUEUED, RUNNING, RawTask};
 use super::id::TaskId;
 use super::owner::CoreRef;
-use super::{ending, waker};
 
 /// Destructors that cancel nest this deep. Further ones wait for the outermost, so that a chain of
 /// any length is cancelled in bounded stack.
@@ -110,10 +109,8 @@ impl Core {
             task.clear(QUEUED);
             task.set(RUNNING);
             word = task.word.get();
-            current::begin_task(task, word);
-            let waker = waker::borrowed(word);
             // SAFETY: Staged: the task is live, and this call has set `RUNNING`.
-            let poll = || unsafe { (task.vtable.poll)(task, &mut Context::from_waker(&waker)) };
+            let poll = || unsafe { (task.vtable.poll)(task) };
             match panic::catch_unwind(AssertUnwindSafe(poll)) {
                 Ok(false) if !task.is(CANCELLED) => task.clear(RUNNING),
                 Ok(false) => ending::abort(self, task, None),

@@ -2,7 +2,8 @@
 
 use std::future::poll_fn;
 use std::mem;
-use std::task::Poll;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::kernel::{self, budget, wait, with_core};
@@ -14,17 +15,25 @@ use crate::kernel::{self, budget, wait, with_core};
 /// It holds nothing.
 #[inline]
 pub fn yield_now() -> impl Future<Output = ()> {
-    let mut yielded = false;
-    poll_fn(
-        #[inline(always)]
-        move |cx| {
-            if mem::replace(&mut yielded, true) {
-                return Poll::Ready(());
-            }
-            kernel::wake_by_ref(cx.waker());
-            Poll::Pending
-        },
-    )
+    YieldNow { yielded: false }
+}
+
+/// A type of its own, because the compiler is free not to inline `poll_fn`.
+struct YieldNow {
+    yielded: bool,
+}
+
+impl Future for YieldNow {
+    type Output = ();
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        if mem::replace(&mut self.yielded, true) {
+            return Poll::Ready(());
+        }
+        kernel::wake_by_ref(cx.waker());
+        Poll::Pending
+    }
 }
 
 /// Counts as one operation, and yields only if the coroutine has done 128 since it last waited.
