@@ -134,7 +134,7 @@ impl<V, R, E: Clone> BatchDispatcher<V, R, E> {
     #[track_caller]
     pub fn add(&self, value: V) -> Promise<R, E> {
         let (resolver, promise) = self.0.pending();
-        self.0.push((Some(value), resolver));
+        self.0.push(|| (Some(value), resolver));
         promise
     }
 

@@ -56,6 +56,10 @@ impl<K, V: Clone, E> Request<K, V, E> {
         self.earlier.push(std::mem::replace(&mut self.last, caller));
     }
 
+    fn callers(self) -> impl Iterator<Item = Resolver<Option<V>, E>> {
+        self.earlier.into_iter().chain([self.last])
+    }
+
     #[inline]
     fn answer(self, value: Option<V>) {
         for caller in self.earlier {
@@ -106,15 +110,22 @@ impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Loader<K, V, E> {
                 let mut batch = ticket.take();
                 let latecomers = context.0.depart(&batch, ticket.others_wait());
                 let answers = catch_panic(ticket.site(), async {
-                    context.1(batch.iter().map(|request| request.key.clone()).collect()).await
+                    let mut keys = Vec::with_capacity(batch.len());
+                    for request in &batch {
+                        keys.push(request.key.clone());
+                    }
+                    context.1(keys).await
                 });
-                let answers = answers.await;
+                let mut answers = answers.await;
                 if !latecomers.is_empty() {
                     context
                         .0
                         .arrive(&mut batch, latecomers, answers.as_ref().ok());
                 }
-                answer(&mut batch, answers);
+                match answers {
+                    Ok(ref mut answers) => answer(&mut batch, answers),
+                    Err(error) => fail_all(batch.drain(..).flat_map(Request::callers), error),
+                }
                 ticket.recycle(batch);
             }
         };
@@ -207,7 +218,7 @@ impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Loader<K, V, E> {
             return waiting[position].join(resolver);
         }
         drop((waiting, numbers));
-        self.0.schedule.push(Request {
+        self.0.schedule.push(|| Request {
             key,
             last: resolver,
             earlier: Vec::new(),
@@ -367,26 +378,18 @@ impl<K: Hash + Eq + Clone, V: Clone, E: Clone> Known<K, V, E> {
 
 /// Empties `batch`, answering its callers in order.
 #[inline]
-fn answer<K: Hash + Eq, V: Clone, E: Clone>(
+fn answer<K: Hash + Eq, V: Clone, E>(
     batch: &mut VecDeque<Request<K, V, E>>,
-    answers: Result<HashMap<K, V>, Error<E>>,
+    answers: &mut HashMap<K, V>,
 ) {
-    let mut answers = match answers {
-        Ok(answers) => answers,
-        Err(error) => {
-            let callers =
-                |request: Request<K, V, E>| request.earlier.into_iter().chain([request.last]);
-            return fail_all(batch.drain(..).flat_map(callers), error);
-        }
-    };
-    // The map is taken apart anyway for the last key, which then needs no hashing.
+    // Little is left in the map for the last key, which then needs no hashing.
     let last = batch.pop_back();
     while let Some(request) = batch.pop_front() {
         let value = answers.remove(&request.key);
         request.answer(value);
     }
     if let Some(request) = last {
-        let entry = answers.into_iter().find(|(key, _)| *key == request.key);
+        let entry = answers.extract_if(|key, _| *key == request.key).next();
         request.answer(entry.map(|(_, value)| value));
     }
 }

@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::fmt;
+use std::iter;
 use std::mem;
 use std::ops::Deref;
 use std::panic::Location;
@@ -49,6 +50,8 @@ pub(super) struct Schedule<T: 'static> {
     open_number: Cell<u64>,
     /// The job that will release the open batch.
     alarm: Cell<Option<Task>>,
+    /// When that is, with `Flush::After`.
+    due: Cell<Instant>,
     /// Jobs that have been given a batch, or the right to one, and have not ended.
     in_flight: Cell<usize>,
     /// Released batches that wait for a job to end.
@@ -56,10 +59,13 @@ pub(super) struct Schedule<T: 'static> {
     when: Cell<Flush>,
     max_batch: Cell<usize>,
     max_in_flight: Cell<usize>,
-    spawn_job: Box<dyn Fn(Ticket<T>) -> Task>,
+    spawn_job: Box<SpawnJob<T>>,
     pub spawner: Spawner,
     site: &'static Location<'static>,
 }
+
+/// It takes the parts of a ticket, which fit in registers.
+type SpawnJob<T> = dyn Fn(Rc<Schedule<T>>, Turn) -> Task;
 
 /// What the clones of a dispatcher share. Jobs keep the schedule alive, but not this.
 pub(super) struct Owner<T: 'static>(Rc<Schedule<T>>);
@@ -86,13 +92,17 @@ impl<T> Owner<T> {
             open_is_released: Cell::new(false),
             open_number: Cell::new(0),
             alarm: Cell::new(None),
+            due: Cell::new(Instant::ZERO),
             in_flight: Cell::new(0),
             held_back: Cell::new(0),
             when: Cell::new(when),
             max_batch: Cell::new(usize::MAX),
             max_in_flight: Cell::new(usize::MAX),
             spawner: spawner.clone(),
-            spawn_job: Box::new(move |ticket| spawner.spawn_at(site, name, run(ticket)).task()),
+            spawn_job: Box::new(move |schedule, turn| {
+                let job = run(Ticket { schedule, turn });
+                spawner.spawn_at(site, name, job).task()
+            }),
             site,
         }))
     }
@@ -154,9 +164,10 @@ impl<T> Schedule<T> {
         (self.items.borrow_mut(), self.departed.get())
     }
 
+    /// `item` is called once there is room, so that it is built in place.
     #[inline]
-    pub fn push(self: &Rc<Self>, item: T) {
-        self.items.borrow_mut().push_back(item);
+    pub fn push(self: &Rc<Self>, item: impl FnOnce() -> T) {
+        self.items.borrow_mut().extend(iter::once_with(item));
         let size = self.open.get() + 1;
         self.open.set(size);
         if size >= self.max_batch.get() {
@@ -172,7 +183,10 @@ impl<T> Schedule<T> {
             Flush::Idle => self.set_alarm(Turn::Idle(self.open_number.get())),
             // The caller may be host code, or run on another clock.
             Flush::After(delay) => match self.spawner.now() {
-                Some(now) => self.set_alarm(Turn::At(self.open_number.get(), now + delay)),
+                Some(now) => {
+                    self.due.set(now + delay);
+                    self.set_alarm(Turn::Due(self.open_number.get()));
+                }
                 None => self.release_open(),
             },
             Flush::Manual => {}
@@ -185,8 +199,7 @@ impl<T> Schedule<T> {
 
     #[inline]
     fn spawn(self: &Rc<Self>, turn: Turn) -> Task {
-        let schedule = self.clone();
-        (self.spawn_job)(Ticket { schedule, turn })
+        (self.spawn_job)(self.clone(), turn)
     }
 
     /// Seals the open batch, and releases it.
@@ -275,8 +288,8 @@ pub(super) struct Ticket<T: 'static> {
 enum Turn {
     /// When the executor is idle, if the batch with this number is still open.
     Idle(u64),
-    /// At this time, if the batch with this number is still open.
-    At(u64, Instant),
+    /// When the batch with this number is due, if it is still open.
+    Due(u64),
     Now,
     Taken,
 }
@@ -291,7 +304,7 @@ impl<T> Ticket<T> {
     /// Waits for the job's turn. False if it gets none, and must end.
     pub async fn wait(&mut self) -> bool {
         match self.turn {
-            Turn::At(_, deadline) => sleep_until(deadline).await,
+            Turn::Due(_) => sleep_until(self.schedule.due.get()).await,
             _ => task::idle().await,
         }
         let schedule = &self.schedule;
@@ -307,7 +320,7 @@ impl<T> Ticket<T> {
     #[inline]
     fn is_for_open_batch(&self) -> bool {
         let open = self.schedule.open_number.get();
-        matches!(self.turn, Turn::Idle(number) | Turn::At(number, _) if number == open)
+        matches!(self.turn, Turn::Idle(number) | Turn::Due(number) if number == open)
     }
 
     /// Takes the oldest batch.

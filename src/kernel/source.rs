@@ -26,9 +26,19 @@ pub trait State {
     const WAITS: &'static [&'static str];
 }
 
-/// Only this file can make one, so only this file can make lists, and none can be moved.
-#[derive(Clone, Copy)]
-pub struct Key(());
+/// Empty lists. Only this file can take them out, so only this file can make lists, and none can
+/// be moved.
+pub struct Fresh<L>(ManuallyDrop<L>);
+
+impl<L> Fresh<L> {
+    const fn new(lists: L) -> Self {
+        Fresh(ManuallyDrop::new(lists))
+    }
+
+    const fn take(self) -> L {
+        ManuallyDrop::into_inner(self.0)
+    }
+}
 
 /// Receives the index of a list and the word of a coroutine that waits on it.
 pub struct Visitor<'a>(&'a mut dyn FnMut(usize, Word));
@@ -37,8 +47,10 @@ mod sealed {
     pub trait Sealed {}
 }
 
-pub trait Lists: sealed::Sealed + 'static {
-    fn new(key: Key) -> Self;
+pub trait Lists: sealed::Sealed + Sized + 'static {
+    /// A constant, so that it is stored straight into a new source.
+    const FRESH: Fresh<Self>;
+
     fn visit(&self, index: usize, visitor: &mut Visitor<'_>);
 }
 
@@ -47,10 +59,7 @@ macro_rules! lists {
         impl sealed::Sealed for $name {}
 
         impl Lists for $name {
-            #[inline]
-            fn new(_: Key) -> Self {
-                $name::new()
-            }
+            const FRESH: Fresh<Self> = Fresh::new($name::new());
 
             fn visit(&self, index: usize, visitor: &mut Visitor<'_>) {
                 let $this = self;
@@ -62,10 +71,7 @@ macro_rules! lists {
         impl<$($name: Lists),*> sealed::Sealed for ($($name,)*) {}
 
         impl<$($name: Lists),*> Lists for ($($name,)*) {
-            #[inline]
-            fn new(key: Key) -> Self {
-                ($($name::new(key),)*)
-            }
+            const FRESH: Fresh<Self> = Fresh::new(($($name::FRESH.take(),)*));
 
             fn visit(&self, _: usize, visitor: &mut Visitor<'_>) {
                 $(self.$index.visit($index, visitor);)*
@@ -150,21 +156,19 @@ impl<T: State> Source<T> {
             lists.visit(0, &mut Visitor(&mut |index, word| f(T::WAITS[index], word)));
         }
 
-        let head = Head {
-            link: LinkedListLink::new(),
-            handles: Cell::new(1),
-            made_at,
-            label: RefCell::new(None),
-            visit: visit::<T>,
-        };
         let inner = pool::allocate::<Inner<T>>();
         // SAFETY: the block is fresh. Linked: it never moves, and `destroy` unlinks it.
         unsafe {
-            inner.write(Inner {
-                head,
-                lists: Lists::new(Key(())),
-                state,
+            // Field by field: a whole `Inner` is built on the stack first, and copying it stalls.
+            (&raw mut (*inner.as_ptr()).head).write(Head {
+                link: LinkedListLink::new(),
+                handles: Cell::new(1),
+                made_at,
+                label: RefCell::new(None),
+                visit: visit::<T>,
             });
+            (&raw mut (*inner.as_ptr()).lists).write(const { T::Lists::FRESH.take() });
+            (&raw mut (*inner.as_ptr()).state).write(state);
             with_sources(|sources| sources.push_back(UnsafeRef::from_raw(inner.as_ptr().cast())));
         }
         Source {
