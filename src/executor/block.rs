@@ -157,9 +157,8 @@ impl Runner {
         if let Some(deadline) = jump.filter(|_| core.is_dry() && !core.has_mail()) {
             core.clock.jump_to(deadline);
         }
-        let now = core.clock.now();
-        self.resume_at(now);
-        self.fire_timers(now);
+        self.resume_at(core.clock.now());
+        self.feed_timers();
         self.read_mail();
         Ok(())
     }

@@ -88,15 +88,7 @@ impl Runner {
         if core.clock.is_real() && (!core.is_dry() || core.has_timers()) {
             self.pace(polls, core.clock.now());
         }
-        // Real timers that have piled up are fed in a stretch at a time, while they are in the cache.
-        self.fire_some_timers(
-            core.clock.seen(),
-            if core.clock.is_real() {
-                STRETCH
-            } else {
-                u64::MAX
-            },
-        );
+        self.feed_timers();
         self.read_mail();
         if !core.is_dry() {
             self.poll_driver_if_due();
@@ -142,6 +134,22 @@ impl Runner {
     #[inline]
     pub fn resume_at(&self, now: Instant) {
         self.looked_at.set(now);
+    }
+
+    /// Fires the timers that were due at the last reading of the clock. Real ones that have piled up
+    /// are fed in a stretch at a time, so that they run while they are in the cache.
+    #[inline]
+    pub fn feed_timers(&self) {
+        let core = &*self.core;
+        if !core.clock.is_real() {
+            return self.fire_timers(core.clock.seen());
+        }
+        let (_, pushed) = core.queue_marks();
+        self.fire_some_timers(core.clock.seen(), STRETCH);
+        // Sorting a pile takes long, which says nothing of how slow the polls are.
+        if core.queue_marks().1 - pushed >= STRETCH {
+            self.resume_at(core.clock.now());
+        }
     }
 
     #[inline]

@@ -12,9 +12,11 @@
 use std::cell::Cell;
 use std::ptr;
 
+use smallvec::SmallVec;
+
 use super::clock::NEVER;
 use super::node::{Home, List, Node, State};
-use super::wake::Wakes;
+use super::wake::{Wake, Wakes};
 
 const BITS: usize = 6;
 const WIDTH: usize = 1 << BITS;
@@ -26,6 +28,8 @@ const FRESH_SLOT: usize = NEVER_SLOT + 1;
 const SCAN: usize = 256;
 /// How many places down its slot a timer's prefetch hint points.
 const AHEAD: usize = 6;
+/// How many due timers are unlinked before their coroutines are queued.
+const BUNCH: usize = 32;
 const UNKNOWN: u64 = 0;
 
 #[repr(C)]
@@ -203,6 +207,9 @@ impl Wheel {
 
     #[inline(never)]
     fn fire_due(&self, now: u64, mut limit: u64, wakes: &mut Wakes) {
+        // Looking their tasks up in a tight loop lets the cache misses overlap.
+        let mut due = SmallVec::<[Wake; BUNCH]>::new();
+        let mut wake = |due: &mut SmallVec<_>| due.drain(..).for_each(|wake| wakes.push(wake));
         while let Some((list, None)) = self.first_slot(now) {
             while let Some(node) = list
                 .front()
@@ -212,12 +219,17 @@ impl Wheel {
                 node.prefetch_ahead();
                 // SAFETY: Linked: the node is in this wheel.
                 unsafe { self.remove(node, State::Fired) };
-                wakes.push(node.waiter.take());
+                due.push(node.waiter.take());
+                if due.len() == BUNCH {
+                    wake(&mut due);
+                }
             }
             if let Some(node) = list.front() {
-                return self.next.set(node.value.get());
+                self.next.set(node.value.get());
+                break;
             }
         }
+        wake(&mut due);
     }
 
     /// Takes in the new timers, and says whether it is known without looking that nothing is due.
