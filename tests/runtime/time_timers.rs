@@ -1,7 +1,7 @@
 //! Clocks, sleeps, timeouts and intervals.
 
-use std::cell::Cell;
-use std::future::ready;
+use std::cell::{Cell, RefCell};
+use std::future::{poll_fn, ready};
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
@@ -67,6 +67,34 @@ fn real_timers_never_fire_early() {
             assert!(sleeper.await.unwrap());
         }
     });
+}
+
+#[test]
+fn a_pile_of_real_timers_wakes_in_deadline_order() {
+    let order = rondel::block_on(async {
+        let (tx, rx) = channel::unbounded();
+        let shared = |_| Rc::new(RefCell::new(Box::pin(sleep(secs(60)))));
+        let sleeps = Vec::from_iter((0..1000).map(shared));
+        for (index, sleep) in sleeps.iter().cloned().enumerate() {
+            let tx = tx.clone();
+            spawn(async move {
+                poll_fn(|cx| sleep.borrow_mut().as_mut().poll(cx)).await;
+                tx.try_send(index * 7 % 1000)
+            });
+        }
+        yield_now().await;
+        // All are armed. They are moved within one poll, so none can fire ahead of an earlier one.
+        let first = now() + ms(2);
+        for (index, sleep) in sleeps.iter().enumerate() {
+            let offset = Duration::from_nanos(index as u64 * 7 % 1000);
+            sleep.borrow_mut().as_mut().reset(first + offset);
+        }
+        drop(tx);
+        let mut order = Vec::new();
+        while rx.recv_many(&mut order, 1000).await > 0 {}
+        order
+    });
+    assert_eq!(order, Vec::from_iter(0..1000));
 }
 
 #[test]
