@@ -1,6 +1,7 @@
 //! Counts each thread's allocations, so that tests can run side by side.
 
 #![allow(unsafe_code)]
+#![allow(dead_code, reason = "several test programs include it")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -32,6 +33,11 @@ unsafe impl GlobalAlloc for Counting {
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
+
+/// How many times this thread has allocated.
+pub fn allocations_so_far() -> usize {
+    ALLOCATIONS.get()
+}
 
 /// How many times `f` allocates.
 pub fn allocations(f: impl FnOnce()) -> usize {

@@ -3,7 +3,6 @@
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code)]
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::process::ExitCode;
@@ -17,36 +16,12 @@ use rondel::{Executor, idle, join, sleep, spawn, time, timeout, wait_any};
 
 #[path = "../../examples/http_server/connection.rs"]
 mod connection;
+#[path = "../memory/heap.rs"]
+mod heap;
 #[path = "../../examples/http_server/server.rs"]
 mod server;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-
-thread_local! {
-    static HEAP_BYTES: Cell<isize> = const { Cell::new(0) };
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: both methods pass their arguments to `System` unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP_BYTES.set(HEAP_BYTES.get() + layout.size() as isize);
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        HEAP_BYTES.set(HEAP_BYTES.get() - layout.size() as isize);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// Keeps the other tests out, and sets how many descriptors the process may have.
 fn alone_with_descriptors(limit: libc::rlim_t) -> MutexGuard<'static, ()> {
@@ -134,7 +109,7 @@ fn five_thousand_connections_come_and_go() {
     rondel::block_on(async {
         let (address, open) = echo_server().await;
         idle().await;
-        let (descriptors, heap) = (open_descriptors(), HEAP_BYTES.get());
+        let (descriptors, heap) = (open_descriptors(), heap::Meter::start());
 
         let mut clients = Vec::new();
         for _ in 0..5000 {
@@ -148,7 +123,7 @@ fn five_thousand_connections_come_and_go() {
             (open.get(), open_descriptors()),
             (5000, descriptors + 10_000)
         );
-        let peak = HEAP_BYTES.get() - heap;
+        let peak = heap.live();
         rest().await;
 
         drop(clients);
@@ -156,7 +131,7 @@ fn five_thousand_connections_come_and_go() {
             .await
             .unwrap();
         assert_eq!(open_descriptors(), descriptors);
-        let kept = HEAP_BYTES.get() - heap;
+        let kept = heap.live();
         println!("heap: {peak} bytes at the peak, {kept} kept");
         assert!(kept < peak / 10);
     });
@@ -239,7 +214,7 @@ fn waiting_on_sockets_allocates_nothing() {
                 );
                 client.try_read(&mut [0]).unwrap();
             }
-            *count = ALLOCATIONS.get();
+            *count = heap::allocations_so_far();
         }
         assert_eq!(counts[0], counts[1]);
     });

@@ -2,6 +2,8 @@
 
 mod channel;
 mod deadlock;
+#[path = "../memory/heap.rs"]
+mod heap;
 mod memory;
 mod model;
 mod remote;
