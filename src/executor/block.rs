@@ -167,7 +167,9 @@ impl Runner {
     fn hand_back(&self, promised: Instant, wanted_frame: bool) {
         let core = &*self.core;
         let sooner = self.next_step().is_some_and(|deadline| deadline < promised)
-            || self.wants_frame() && !wanted_frame;
+            || self.wants_frame() && !wanted_frame
+            // An unclaimed grant wakes nobody, and only a step passes it on.
+            || kernel::needs_sweep();
         if sooner || self.settle() == super::step::Next::Now {
             core.wake_host();
         }

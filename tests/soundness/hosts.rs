@@ -28,6 +28,21 @@ fn the_host_is_told_when_its_send_is_granted_to_a_wait_that_nobody_polls() {
 }
 
 #[test]
+fn the_host_is_told_when_block_on_ends_before_it_has_passed_a_grant_on() {
+    let (executor, calls) = hosted();
+    let (tx, rx) = channel::unbounded();
+    let _abandoned = waiting(rx.recv(), Waker::noop());
+    let behind = rx.clone();
+    let mut handle = executor.spawn(async move { behind.recv().await });
+    assert_eq!(executor.tick().next, Next::Idle);
+    calls();
+    executor.block_on(tx.send(7)).unwrap();
+    assert_eq!(calls(), 1);
+    executor.tick();
+    assert_eq!(handle.try_take().unwrap().unwrap(), Some(7));
+}
+
+#[test]
 fn the_host_is_told_when_a_permit_is_granted_to_the_wait_of_a_dead_coroutine() {
     let (executor, calls) = hosted();
     let semaphore = Semaphore::new(0);
