@@ -75,13 +75,17 @@ impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> Q
     ///
     /// If it is dropped, nothing has been published.
     #[inline]
-    pub async fn publish(&self, key: &K, value: V) -> Result<(), SendError<V>> {
-        let room = &self.bound().room;
-        if !room.take_leased() && !room.take().await {
-            return Err(SendError(value));
+    #[expect(clippy::manual_async_fn, reason = "only so can the poll be inlined")]
+    pub fn publish(&self, key: &K, value: V) -> impl Future<Output = Result<(), SendError<V>>> {
+        #[inline(always)]
+        async move {
+            let room = &self.bound().room;
+            if !room.take_leased() && !room.take().await {
+                return Err(SendError(value));
+            }
+            self.push(key, value);
+            Ok(())
         }
-        self.push(key, value);
-        Ok(())
     }
 
     /// Queues the value if there is room now.

@@ -1,5 +1,6 @@
 //! The part of a bus that its operators can reach while it is delivering.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -112,11 +113,17 @@ impl<K: ?Sized + BusKey> Shared<K> {
     }
 
     /// Runs a subscription's code, and makes a failure of a panic in it.
-    #[inline]
+    #[inline(always)]
     pub fn guard<R>(&self, key: &K, origin: &Origin, code: impl FnOnce() -> R) -> Option<R> {
         catch_unwind(AssertUnwindSafe(code))
-            .map_err(|payload| self.fail(key, origin, Cause::Panic(JoinError::from_panic(payload))))
+            .map_err(|payload| self.fail_by_panic(key, origin, payload))
             .ok()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail_by_panic(&self, key: &K, origin: &Origin, payload: Box<dyn Any + Send>) {
+        self.fail(key, origin, Cause::Panic(JoinError::from_panic(payload)));
     }
 }
 

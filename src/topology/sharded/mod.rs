@@ -163,13 +163,17 @@ impl<K: ?Sized + BusKey<Owned: Send>, V: Clone + Send + 'static> Sharded<K, V> {
     ///
     /// If it is dropped, nothing has been published.
     #[inline]
-    pub async fn publish(&self, key: &K, value: V) -> Result<(), SendError<V>> {
-        let (lane, room) = &self.lanes[shard::shard_of(key, self.lanes.len())];
-        if !room.take_leased() && !room.take().await {
-            return Err(SendError(value));
+    #[expect(clippy::manual_async_fn, reason = "only so can the poll be inlined")]
+    pub fn publish(&self, key: &K, value: V) -> impl Future<Output = Result<(), SendError<V>>> {
+        #[inline(always)]
+        async move {
+            let (lane, room) = &self.lanes[shard::shard_of(key, self.lanes.len())];
+            if !room.take_leased() && !room.take().await {
+                return Err(SendError(value));
+            }
+            lane.push(key, value);
+            Ok(())
         }
-        lane.push(key, value);
-        Ok(())
     }
 
     /// Waits until no value is queued or on its way, and no async map is running for one.

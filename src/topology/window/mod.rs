@@ -5,7 +5,7 @@ mod run;
 use std::fmt;
 use std::rc::Rc;
 
-use self::run::{Run, RunIter};
+use self::run::{Run, RunIter, fold_apart};
 
 /// The values in a window, oldest first.
 ///
@@ -185,10 +185,10 @@ impl<'a, T> Iterator for WindowIter<'a, T> {
         (self.len, Some(self.len))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fold<B, F: FnMut(B, &'a T) -> B>(self, mut sum: B, mut add: F) -> B {
         if let Some(frozen) = self.frozen {
-            sum = frozen.fold(sum, &mut add);
+            sum = fold_apart(frozen, sum, &mut add);
         }
         self.recent.fold(sum, add)
     }

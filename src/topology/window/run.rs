@@ -135,7 +135,7 @@ impl<'a, T> Iterator for RunIter<'a, T> {
         (self.left, Some(self.left))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fold<B, F: FnMut(B, &'a T) -> B>(self, mut sum: B, mut add: F) -> B {
         /// Up to here, one loop of a known length beats two that may be vectorised.
         const SHORT: usize = 24;
@@ -148,8 +148,14 @@ impl<'a, T> Iterator for RunIter<'a, T> {
         let (newer, older) = self.values.split_at(self.next);
         let older = &older[..self.left.min(older.len())];
         let newer = &newer[..self.left - older.len()];
-        older.iter().chain(newer).fold(sum, add)
+        fold_apart(older.iter().chain(newer), sum, add)
     }
+}
+
+/// A fold that is kept out of its caller, so that the caller's common case is small enough to inline.
+#[inline(never)]
+pub fn fold_apart<I: Iterator, B>(values: I, sum: B, add: impl FnMut(B, I::Item) -> B) -> B {
+    values.fold(sum, add)
 }
 
 impl<T> ExactSizeIterator for RunIter<'_, T> {}
