@@ -110,5 +110,7 @@ mod manual {
         promises: "../docs/promises.md",
         stages: "../docs/stages.md",
         threads: "../docs/threads.md",
+        #[cfg(feature = "topology")]
+        topologies: "../docs/topologies.md",
     }
 }
