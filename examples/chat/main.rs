@@ -72,7 +72,7 @@ impl Room {
         let mut behind = Vec::new();
         for (&member, (_, teller)) in &self.members {
             // One that refuses has gone, and its own `Left` is on the way.
-            if teller.tell(line.clone()).is_ok() && teller.backlog() == MOST_BEHIND {
+            if teller.tell(line.clone()).is_ok() && teller.len() == MOST_BEHIND {
                 behind.push(member);
             }
         }
@@ -154,7 +154,7 @@ async fn converse(
         let event = select! {
             biased;
             _ = heartbeat.tick() => Event::Present,
-            line = room.next() => {
+            line = room.recv() => {
                 let line = line.ok_or("the client is too far behind")?;
                 timeout(PATIENCE, socket.send(Message::Text(line))).await??;
                 continue;

@@ -83,7 +83,8 @@ impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> B
     /// subscribed, then delivers all that they publish in turn, and only then returns.
     ///
     /// Called from a handler, it queues the value, so cycles use no stack. A cycle that never ends
-    /// never returns, like any endless loop, unless the bus is [`queued`](Bus::queued).
+    /// never returns, like any endless loop, unless the bus is [`queued`](Bus::queued). On such a bus
+    /// the value goes behind those in the queue, and long work is left to the bus's coroutine.
     ///
     /// # Panics
     ///
@@ -130,7 +131,7 @@ impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> B
         self.core.close();
     }
 
-    /// Ready once closing has finished.
+    /// A watch that is ready once closing has finished.
     pub fn closed(&self) -> Watch<'_> {
         self.core.closed.wait()
     }

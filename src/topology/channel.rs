@@ -1,6 +1,6 @@
 //! Channels that carry values into and out of a topology.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::fmt;
 use std::hash::BuildHasher;
 use std::panic::Location;
@@ -64,23 +64,23 @@ impl<Told, Got> Channel<Told, Got> {
         )
     }
 
-    /// See [`Teller::tell`].
+    /// Queues a value, or gives it back if the consuming half is gone.
     pub fn tell(&self, value: Told) -> Result<(), SendError<Told>> {
         self.teller.tell(value)
     }
 
-    /// See [`Getter::get`].
+    /// The oldest value, or `None` if there is none now.
     pub fn get(&self) -> Option<Got> {
         self.getter.get()
     }
 
-    /// See [`Getter::next`].
+    /// Waits for a value. Gives `None` once there is none and the other end is gone.
     ///
     /// # Cancel safety
     ///
     /// If it is dropped, it has taken nothing.
-    pub fn next(&self) -> impl Future<Output = Option<Got>> {
-        self.getter.next()
+    pub fn recv(&self) -> impl Future<Output = Option<Got>> {
+        self.getter.recv()
     }
 
     /// The publishing half and the consuming half.
@@ -101,8 +101,18 @@ impl<T> Teller<T> {
     }
 
     /// How many values wait to be taken.
-    pub fn backlog(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// Whether no value waits.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether the consuming half is gone.
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
     }
 }
 
@@ -127,13 +137,18 @@ impl<T> Getter<T> {
     /// # Cancel safety
     ///
     /// If it is dropped, it has taken nothing.
-    pub fn next(&self) -> impl Future<Output = Option<T>> {
+    pub fn recv(&self) -> impl Future<Output = Option<T>> {
         self.0.recv()
     }
 
-    /// Ready when [`next`](Getter::next) would not wait.
+    /// A watch that is ready when [`recv`](Getter::recv) would not wait.
     pub fn readable(&self) -> Watch<'_> {
         self.0.readable()
+    }
+
+    /// Names the channel in dumps and deadlock reports.
+    pub fn label(&self, label: impl Into<Cow<'static, str>>) {
+        self.0.label(label);
     }
 
     /// Takes all the values that are there now.
@@ -155,7 +170,7 @@ impl<T> Getter<T> {
     ///     getter.into_stream(&bus, "told");
     ///     let doubled = bus.on("told").map(|n| n * 2).collect();
     ///     teller.tell(2).unwrap();
-    ///     assert_eq!([doubled.next().await, doubled.next().await], [Some(2), Some(4)]);
+    ///     assert_eq!([doubled.recv().await, doubled.recv().await], [Some(2), Some(4)]);
     /// });
     /// ```
     ///
@@ -220,7 +235,7 @@ impl<Told, Got> fmt::Debug for Channel<Told, Got> {
 impl<T> fmt::Debug for Teller<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Teller")
-            .field("backlog", &self.0.len())
+            .field("len", &self.0.len())
             .finish()
     }
 }
@@ -228,7 +243,7 @@ impl<T> fmt::Debug for Teller<T> {
 impl<T> fmt::Debug for Getter<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Getter")
-            .field("backlog", &self.0.len())
+            .field("len", &self.0.len())
             .finish()
     }
 }

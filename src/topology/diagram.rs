@@ -57,14 +57,15 @@ pub(super) fn mermaid<'a, K: ?Sized + BusKey + Debug>(
 
 /// Writes as an entity code every character that Mermaid, Markdown or HTML might act on.
 fn escape(text: &str) -> String {
-    let plain = |c: char| c.is_alphanumeric() || " ,.".contains(c);
-    text.chars()
-        .map(|c| {
-            if plain(c) {
-                c.to_string()
-            } else {
-                format!("#{};", u32::from(c))
-            }
-        })
-        .collect()
+    // Mermaid refuses an empty label.
+    let mut escaped = String::from(if text.is_empty() { " " } else { "" });
+    for letter in text.chars() {
+        // It takes `direction TB` for a statement even between quotes.
+        if letter.is_alphanumeric() || " ,.".contains(letter) && !escaped.ends_with("direction") {
+            escaped.push(letter);
+        } else {
+            _ = write!(escaped, "#{};", u32::from(letter));
+        }
+    }
+    escaped
 }

@@ -20,7 +20,8 @@ impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> B
     /// delivers them.
     ///
     /// What handlers publish is not held to the bound, and the coroutine yields as it goes, so a
-    /// cycle neither deadlocks nor starves anyone, even if it never ends.
+    /// cycle neither deadlocks nor starves anyone, even if it never ends. An async map that publishes
+    /// to its own bus must use a [`Publisher`](super::Publisher) too: it may be what holds the queue up.
     ///
     /// ```
     /// rondel::block_on(async {

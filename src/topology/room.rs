@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
+use super::pump::STRETCH;
 use crate::sync::{Semaphore, TryAcquireError};
+use crate::yield_now;
 
 /// How many places are taken from the semaphore at once.
 const LEASE: usize = 64;
@@ -11,6 +13,8 @@ const LEASE: usize = 64;
 /// places are leased only while nobody waits, and nobody waits until they are used up.
 pub(super) struct Room {
     leased: Cell<usize>,
+    /// Places that can be leased before the next yield.
+    allowance: Cell<usize>,
     places: Semaphore,
 }
 
@@ -21,6 +25,7 @@ impl Room {
         places.label(label);
         Room {
             leased: Cell::new(0),
+            allowance: Cell::new(STRETCH),
             places,
         }
     }
@@ -35,6 +40,13 @@ impl Room {
 
     /// Waits for a place. Gives `false` once the room is closed.
     pub async fn take(&self) -> bool {
+        // Leased places escape the executor's forced yields, and must not outrun the consumer.
+        if self.allowance.get() <= LEASE {
+            self.allowance.set(STRETCH);
+            if self.places.available_permits() > 0 {
+                yield_now().await;
+            }
+        }
         let Ok(place) = self.places.acquire().await else {
             return false;
         };
@@ -56,6 +68,7 @@ impl Room {
         {
             places.forget();
             self.leased.update(|leased| leased + count);
+            self.allowance.update(|left| left.saturating_sub(count + 1));
         }
     }
 

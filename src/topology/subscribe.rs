@@ -49,7 +49,9 @@ impl<K: ?Sized + BusKey, V: Clone + 'static, S: BuildHasher + Clone + 'static> B
 
     /// Begins a chain for every key that `predicate` accepts. Each has its own entity.
     ///
-    /// The answer for a key is remembered, so it must depend on the key alone.
+    /// The answer for a key is remembered, so it must depend on the key alone. An entity stays until
+    /// the bus closes, even with no state: if keys keep coming, set [`expire_after`](Chain::expire_after)
+    /// or [`max_entities`](Chain::max_entities).
     ///
     /// ```
     /// use rondel::topology::{Bus, Key};

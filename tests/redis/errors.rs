@@ -279,7 +279,7 @@ fn values_that_a_producer_never_sent_are_reported() {
         topology.producer().unwrap().publish("n", 1).await.unwrap();
         assert!(
             reports
-                .next()
+                .recv()
                 .await
                 .unwrap()
                 .contains("up to 1 values have not reached Redis")
@@ -304,7 +304,7 @@ fn a_producer_waits_for_room_on_a_full_server_and_says_so() {
         limit(1);
         let make_room = async {
             assert_fails(
-                Err::<(), _>(errors.next().await.unwrap()),
+                Err::<(), _>(errors.recv().await.unwrap()),
                 ErrorKind::Server,
                 "maxmemory",
             );

@@ -115,7 +115,7 @@ fn outputs_that_a_partition_refuses_wait_in_the_outbox() {
         let clear_the_way = async {
             assert!(
                 errors
-                    .next()
+                    .recv()
                     .await
                     .unwrap()
                     .to_string()
@@ -146,7 +146,7 @@ fn a_deadline_moves_with_its_partition_and_an_expired_entity_is_deleted() {
         topology.drain(build.clone()).await.unwrap();
         topology
             .work(build, async {
-                assert_eq!(out.next().await.unwrap(), [1, 2])
+                assert_eq!(out.recv().await.unwrap(), [1, 2])
             })
             .await
             .unwrap();

@@ -190,7 +190,7 @@ fn a_stored_deadline_is_kept_between_rare_checkpoints() {
         store.input(1, |bus| bus.publish("n", 7)).await.unwrap();
         store.close().await.unwrap();
         let _store = Store::open_with(&path, options, build).await.unwrap();
-        assert_eq!(rondel::timeout(SECOND * 601, out.next()).await, Ok(Some(7)));
+        assert_eq!(rondel::timeout(SECOND * 601, out.recv()).await, Ok(Some(7)));
         assert_eq!(time::now().as_nanos(), 600_000_000_000);
     });
 }
@@ -292,9 +292,9 @@ fn a_store_of_format_version_1_opens() {
             .input(43, |bus| bus.publish(&["sensor", "kiln"].into(), 5))
             .await
             .unwrap();
-        assert_eq!(out.next().await.unwrap(), [6, 10, 15]);
+        assert_eq!(out.recv().await.unwrap(), [6, 10, 15]);
         assert_eq!(
-            (out.next().await.unwrap(), time::now().as_nanos()),
+            (out.recv().await.unwrap(), time::now().as_nanos()),
             (vec![7], 10_000_000_000)
         );
     });

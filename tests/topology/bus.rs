@@ -283,3 +283,15 @@ fn diagram_joins_keys_and_keeps_text_as_text() {
 "##;
     assert_eq!(bus.mermaid(), expected);
 }
+
+#[test]
+fn diagram_has_no_empty_label_and_none_that_reads_as_a_statement() {
+    let bus = Bus::<u8, u32>::new();
+    bus.on(&1).label("").publish(&2);
+    bus.on(&2).label("direction TB").publish(&1);
+    let expected = r#"flowchart LR
+    k0(["1"]) --> c0[" "] --> k1(["2"])
+    k1(["2"]) --> c1["direction#32;TB"] --> k0(["1"])
+"#;
+    assert_eq!(bus.mermaid(), expected);
+}

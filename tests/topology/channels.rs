@@ -24,7 +24,7 @@ fn halves_can_be_awaited_and_see_each_other_go() {
             sleep(ms(5)).await;
             teller.tell(1)
         });
-        assert_eq!([getter.next().await, getter.next().await], [Some(1), None]);
+        assert_eq!([getter.recv().await, getter.recv().await], [Some(1), None]);
         let (teller, _) = Channel::new().split();
         assert_eq!(teller.tell(7).unwrap_err().0, 7);
     });
@@ -41,7 +41,7 @@ fn a_pair_carries_a_question_through_a_topology_and_the_answer_back() {
         bus.on("question").map(|n| format!("got {n}")).tell(answers);
         client.tell(2).unwrap();
         assert_eq!(
-            [client.next().await.unwrap(), client.next().await.unwrap()],
+            [client.recv().await.unwrap(), client.recv().await.unwrap()],
             ["got 1", "got 2"]
         );
     });

@@ -19,7 +19,7 @@ fn an_idle_entity_gives_the_rest_of_its_partition() {
             bus.publish("n", n);
         }
         assert_eq!(out.drain(), [[1, 2, 3, 4, 5]]);
-        assert_eq!(out.next().await.unwrap(), [6, 7]);
+        assert_eq!(out.recv().await.unwrap(), [6, 7]);
         assert_eq!((clock(), bus.counters().entities), (450, 0));
     });
 }
@@ -102,4 +102,19 @@ fn the_entity_longest_without_a_value_makes_room() {
         }
         assert_eq!(out.drain(), ended, "seed {seed}");
     }
+}
+
+#[test]
+fn closing_ends_the_oldest_entity_first_whatever_was_used_last() {
+    let bus = Bus::<u8, ()>::new();
+    let limited = bus.matching(|_| true).max_entities(3);
+    let out = limited
+        .fold(0, |count, ()| *count += 1)
+        .with_key()
+        .collect();
+    for key in [1, 2, 3, 2, 1, 4] {
+        bus.publish(&key, ());
+    }
+    bus.close();
+    assert_eq!(out.drain(), [(3, 1), (1, 2), (2, 2), (4, 1)]);
 }

@@ -99,3 +99,21 @@ fn calls_and_timers_go_on_after_a_panic() {
         );
     });
 }
+
+#[test]
+fn a_panic_in_a_values_clone_strands_nothing_that_is_queued() {
+    struct Value(u32);
+    impl Clone for Value {
+        fn clone(&self) -> Value {
+            assert_ne!(self.0, 1);
+            Value(self.0)
+        }
+    }
+    let bus = Bus::<str, Value>::new();
+    bus.on("in").flat_map(|_| [1, 2].map(Value)).publish("n");
+    let out = bus.on("n").map(|value| value.0).collect();
+    bus.on("n").consume(drop);
+    assert!(catch_unwind(AssertUnwindSafe(|| bus.publish("in", Value(0)))).is_err());
+    bus.publish("n", Value(3));
+    assert_eq!(out.drain(), [2, 3]);
+}

@@ -13,4 +13,5 @@ mod operators;
 mod queued;
 mod sharded;
 mod support;
+mod timed_model;
 mod word_count;

@@ -127,3 +127,59 @@ fn memory_comes_back_after_a_burst_and_after_the_bus() {
         assert_eq!(std::rc::Rc::strong_count(&alive), 1);
     });
 }
+
+#[test]
+fn starting_an_existing_entitys_timer_allocates_nothing() {
+    simulate(async {
+        let bus = Bus::<str, u64>::new();
+        bus.matching(|_| true).debounce(ms(5)).consume(drop);
+        let keys = Vec::from_iter((0..100).map(|n| format!("key {n}")));
+        for round in 0..3 {
+            let before = CALLS.get();
+            keys.iter().for_each(|key| bus.publish(key, 1));
+            assert!(round == 0 || CALLS.get() == before);
+            sleep(ms(10)).await;
+        }
+        assert_eq!(bus.counters().values_out, 300);
+    });
+}
+
+#[test]
+fn entities_that_end_early_leave_nothing_behind() {
+    simulate(async {
+        let (bus, before) = (Bus::<u32, u32>::new(), BYTES.get());
+        let all = || bus.matching(|_| true);
+        all()
+            .max_entities(10)
+            .expire_after(ms(1_000_000))
+            .consume(drop);
+        all()
+            .max_entities(1_000_000)
+            .expire_after(ms(2))
+            .consume(drop);
+        for key in 0..50_000 {
+            bus.publish(&key, 1);
+            if key % 100 == 0 {
+                sleep(ms(1)).await;
+            }
+        }
+        let held = BYTES.get() - before;
+        assert!(held < 200_000, "{held} bytes for 210 live entities");
+        sleep(ms(1_000_001)).await;
+        assert_eq!(bus.counters().entities, 0);
+    });
+}
+
+#[test]
+fn subscribers_that_come_and_go_leave_no_routes_behind() {
+    let (bus, before) = (Bus::<str, u32>::new(), BYTES.get());
+    let mut held = Vec::new();
+    for _ in 0..1000 {
+        held.push(bus.on("n").consume(drop));
+        bus.publish("n", 1);
+    }
+    held.drain(..)
+        .for_each(|subscription| subscription.cancel());
+    let left = BYTES.get() - before;
+    assert!(left < 200_000, "{left} bytes");
+}

@@ -36,7 +36,7 @@ fn windows_are_kept_without_a_copy_and_let_old_values_go() {
     struct NotClone(u32, Rc<()>);
     for seed in 0..100 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (size, keep_one_in, alive) = (random.usize(1..20), random.u32(1..30), Rc::new(()));
+        let (size, keep_one_in, alive) = (random.usize(1..50), random.u32(1..100), Rc::new(()));
         let (bus, token) = (Bus::<str, u32>::new(), alive.clone());
         let out = bus
             .on("n")
@@ -49,10 +49,12 @@ fn windows_are_kept_without_a_copy_and_let_old_values_go() {
             let last = window.last().unwrap().0;
             let expected: VecDeque<_> = ((last + 1).saturating_sub(size as u32)..=last).collect();
             assert!(window.iter().map(|value| &value.0).eq(&expected));
-            assert_eq!(
-                window.iter().map(|value| value.0).sum::<u32>(),
-                expected.iter().sum()
-            );
+            for skip in [0, 1, size / 2] {
+                let mut folded = VecDeque::new();
+                let rest = window.iter().skip(skip);
+                rest.for_each(|value| folded.push_back(value.0));
+                assert!(folded.iter().eq(expected.iter().skip(skip)));
+            }
             assert_eq!(
                 (window.len(), window.first().unwrap().0),
                 (expected.len(), expected[0])

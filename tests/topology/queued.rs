@@ -1,5 +1,8 @@
 //! Queued dispatch.
 
+use std::pin::pin;
+
+use futures_util::future::poll_immediate;
 use rondel::channel::TrySendError;
 use rondel::topology::Bus;
 use rondel::{Clock, Executor, sleep, spawn, timeout, yield_now};
@@ -102,4 +105,61 @@ fn a_queue_refuses_values_once_its_executor_is_gone() {
     let bus = Bus::<str, u32>::new();
     let queue = simulate(async { bus.queued(4) });
     assert_eq!(queue.try_publish("n", 1), Err(TrySendError::Closed(1)));
+}
+
+#[test]
+fn a_wide_fan_out_is_finished_before_the_next_input() {
+    simulate(async {
+        let bus = Bus::<str, u32>::new();
+        bus.on("in").flat_map(|n| [n; 5000]).publish("middle");
+        bus.on("middle").publish("out");
+        let seen = bus.matching(|key| key != "middle").collect();
+        let queue = bus.queued(2);
+        for n in 0..10 {
+            queue.publish("in", n).await.unwrap();
+        }
+        bus.drained().await;
+        assert!(seen.drain() == Vec::from_iter((0..10).flat_map(|n| [n; 5001])));
+    });
+}
+
+#[test]
+fn a_large_queue_holds_exactly_its_capacity_and_serves_waiters_first() {
+    simulate(async {
+        let bus = Bus::<str, u32>::new();
+        let (out, queue) = (bus.on("n").collect(), bus.queued(300));
+        let fill = || {
+            (0..)
+                .take_while(|_| queue.try_publish("n", 0).is_ok())
+                .count()
+        };
+        assert_eq!(fill(), 300);
+        let mut waiter = pin!(queue.publish("n", 1));
+        let mut cancelled = Box::pin(queue.publish("n", 2));
+        assert!(poll_immediate(&mut waiter).await.is_none());
+        assert!(poll_immediate(&mut cancelled).await.is_none());
+        bus.drained().await;
+        drop(cancelled);
+        assert_eq!(fill(), 299);
+        waiter.await.unwrap();
+        bus.drained().await;
+        assert_eq!(out.drain(), [vec![0; 599], vec![1]].concat());
+
+        queue.try_publish("n", 3).unwrap();
+        bus.close();
+        assert_eq!(queue.try_publish("n", 4), Err(TrySendError::Closed(4)));
+        assert_eq!(out.drain(), [3]);
+    });
+}
+
+#[test]
+fn a_publisher_that_always_finds_room_still_yields() {
+    simulate(async {
+        let bus = Bus::<str, u32>::new();
+        let queue = bus.queued(usize::MAX);
+        for _ in 0..100_000 {
+            queue.publish("n", 0).await.unwrap();
+        }
+        assert!(bus.counters().values_in > 50_000);
+    });
 }

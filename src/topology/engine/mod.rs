@@ -19,7 +19,7 @@ use self::routes::Routes;
 use super::agenda::Address;
 use super::key::BusKey;
 use super::node::{Env, Node, Plan};
-use super::shared::{Shared, Time};
+use super::shared::{Shared, Time, flag};
 
 pub(super) type Predicate<K> = Box<dyn Fn(&K) -> bool>;
 
@@ -41,7 +41,8 @@ impl<K: ?Sized + BusKey, V> Subscriber<K, V> {
 
     #[inline]
     fn give(&mut self, hash: u64, key: &K, value: V, env: &mut Env<K>) {
-        if !self.cancelled.get() {
+        // Cancelling makes work, and that flag is in the cache.
+        if !(env.shared.has(flag::WORK) && self.cancelled.get()) {
             self.node.give(hash, key, value, env);
         }
     }
@@ -151,7 +152,7 @@ impl<K: ?Sized + BusKey, V: Clone, S: BuildHasher + Clone> Engine<K, V, S> {
                 env.has_routes = true;
                 let matches = |slot: usize| subscribers[slot].matches(key, &env.shared);
                 found = self.routes.find(hash, key, matches);
-                found.as_deref().map_or(&[][..], Vec::as_slice)
+                found.slots()
             }
         };
         let Some((&last, others)) = route.split_last() else {

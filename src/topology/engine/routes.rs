@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use crate::topology::key::BusKey;
 use crate::topology::table::Table;
 
@@ -14,7 +16,33 @@ use crate::topology::table::Table;
 const REMEMBERED: usize = 4096;
 
 /// Slots of subscribers, in the order in which they subscribed.
-type Route = Rc<Vec<usize>>;
+#[derive(Clone)]
+pub enum Route {
+    Nowhere,
+    One(usize),
+    Many(Rc<[usize]>),
+}
+
+impl Route {
+    fn new(slots: &[usize], many: impl FnOnce(&[usize]) -> Rc<[usize]>) -> Route {
+        match *slots {
+            [] => Route::Nowhere,
+            [slot] => Route::One(slot),
+            _ => Route::Many(many(slots)),
+        }
+    }
+
+    #[inline]
+    pub fn slots(&self) -> &[usize] {
+        match self {
+            Route::Nowhere => &[],
+            Route::One(slot) => std::slice::from_ref(slot),
+            Route::Many(slots) => slots,
+        }
+    }
+}
+
+type Few<T> = SmallVec<[T; 4]>;
 
 /// Slots by their subscribers' ids.
 type Slots = BTreeMap<u64, usize>;
@@ -26,7 +54,7 @@ pub struct Routes<K: ?Sized + BusKey, S> {
     named: Table<K, Slots, S>,
     by_key: Table<K, Route, S>,
     /// Lets keys with the same matchers share a route.
-    shared: HashSet<Route>,
+    shared: HashSet<Rc<[usize]>>,
     unmatched: Table<K, (), S>,
 }
 
@@ -105,7 +133,7 @@ impl<K: ?Sized + BusKey, S: BuildHasher + Clone> Routes<K, S> {
     #[inline]
     pub fn get(&self, hash: u64, key: &K) -> Option<&[usize]> {
         match self.by_key.get(hash, key) {
-            Some(route) => Some(route),
+            Some(route) => Some(route.slots()),
             None => self.unmatched.contains(hash, key).then_some(&[]),
         }
     }
@@ -116,7 +144,7 @@ impl<K: ?Sized + BusKey, S: BuildHasher + Clone> Routes<K, S> {
         hash: u64,
         key: &K,
         mut matches: impl FnMut(usize) -> Option<bool>,
-    ) -> Option<Route> {
+    ) -> Route {
         let mut certain = true;
         let matched = self.matchers.iter().filter(|&(_, &slot)| {
             let verdict = matches(slot);
@@ -124,27 +152,28 @@ impl<K: ?Sized + BusKey, S: BuildHasher + Clone> Routes<K, S> {
             verdict == Some(true)
         });
         let route = if let Some(named) = self.named.get(hash, key) {
-            let mut all = Vec::from_iter(matched.chain(named));
+            let mut all = Few::from_iter(matched.chain(named));
             all.sort_unstable();
-            Some(Rc::new(all.into_iter().map(|(_, &slot)| slot).collect()))
+            let slots = Few::from_iter(all.into_iter().map(|(_, &slot)| slot));
+            Route::new(&slots, |slots| slots.into())
         } else {
-            let slots = Vec::from_iter(matched.map(|(_, &slot)| slot));
-            (!slots.is_empty()).then(|| self.share(slots))
+            let slots = Few::from_iter(matched.map(|(_, &slot)| slot));
+            Route::new(&slots, |slots| self.share(slots))
         };
-        match &route {
-            Some(route) if certain => _ = self.by_key.insert(hash, key.to_owned(), route.clone()),
-            None if certain && !self.matchers.is_empty() => self.remember_unmatched(hash, key),
-            _ => {}
+        if certain && !route.slots().is_empty() {
+            self.by_key.insert(hash, key.to_owned(), route.clone());
+        } else if certain && !self.matchers.is_empty() {
+            self.remember_unmatched(hash, key);
         }
         route
     }
 
-    fn share(&mut self, slots: Vec<usize>) -> Route {
-        self.shared.get(&slots).cloned().unwrap_or_else(|| {
+    fn share(&mut self, slots: &[usize]) -> Rc<[usize]> {
+        self.shared.get(slots).cloned().unwrap_or_else(|| {
             if self.shared.len() == REMEMBERED {
                 self.shared.clear();
             }
-            let route = Rc::new(slots);
+            let route = Rc::<[usize]>::from(slots);
             self.shared.insert(route.clone());
             route
         })
@@ -160,14 +189,14 @@ impl<K: ?Sized + BusKey, S: BuildHasher + Clone> Routes<K, S> {
     /// Forgets the key's route, unless one of the slots on it still has a use for it.
     pub fn forget_unless(&mut self, hash: u64, key: &K, in_use: impl FnMut(usize) -> bool) {
         let route = self.by_key.get(hash, key);
-        if route.is_some_and(|route| !route.iter().copied().any(in_use)) {
+        if route.is_some_and(|route| !route.slots().iter().copied().any(in_use)) {
             self.by_key.remove(hash, key);
         }
     }
 
     /// The slots that want the key, and perhaps others, without asking any predicate.
     #[cfg(feature = "store")]
-    pub fn candidates(&self, hash: u64, key: &K) -> smallvec::SmallVec<[usize; 4]> {
+    pub fn candidates(&self, hash: u64, key: &K) -> Few<usize> {
         self.get(hash, key).map(Into::into).unwrap_or_else(|| {
             let named = self.named.get(hash, key).into_iter().flatten();
             named.chain(&self.matchers).map(|(_, &slot)| slot).collect()
