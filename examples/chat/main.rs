@@ -11,6 +11,7 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::io;
+use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -21,7 +22,8 @@ use rondel::topology::{Bus, Channel, Key, Teller};
 use rondel::{select, time, timeout};
 use tungstenite::handshake::server::{ErrorResponse, Request, Response};
 use tungstenite::http::StatusCode;
-use tungstenite::protocol::WebSocketConfig;
+use tungstenite::protocol::frame::coding::CloseCode;
+use tungstenite::protocol::{CloseFrame, WebSocketConfig};
 use tungstenite::{Message, Utf8Bytes};
 
 /// Connections show that they are there this often, so a room expires only once it is empty.
@@ -31,6 +33,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// A member that is this many lines behind is put out.
 const MOST_BEHIND: usize = 4096;
 const LONGEST_MESSAGE: usize = 4096;
+/// What a closing frame can hold.
+const LONGEST_REASON: usize = 123;
 
 #[derive(Clone)]
 enum Event {
@@ -125,7 +129,7 @@ async fn connection(bus: &Bus<Key, Post>, number: u64, stream: TcpStream) -> Out
         .read_buffer_size(LONGEST_MESSAGE)
         .max_message_size(limit)
         .max_frame_size(limit);
-    let socket = timeout(
+    let mut socket = timeout(
         PATIENCE,
         async_tungstenite::accept_hdr_async_with_config(stream, check, Some(limits)),
     )
@@ -138,13 +142,22 @@ async fn connection(bus: &Bus<Key, Post>, number: u64, stream: TcpStream) -> Out
     client
         .tell((number, Event::Joined(name, to_client)))
         .map_err(|_| "the server is closing")?;
-    let outcome = converse(socket, &client, number).await;
+    let outcome = converse(&mut socket, &client, number).await;
     _ = client.tell((number, Event::Left));
+    if let Err(error) = &outcome {
+        let mut reason = error.to_string();
+        reason.truncate(reason.floor_char_boundary(LONGEST_REASON));
+        let farewell = CloseFrame {
+            code: CloseCode::Policy,
+            reason: reason.into(),
+        };
+        _ = timeout(PATIENCE, socket.close(Some(farewell))).await;
+    }
     outcome
 }
 
 async fn converse(
-    mut socket: WebSocketStream<TcpStream>,
+    socket: &mut WebSocketStream<TcpStream>,
     room: &Channel<Post, Utf8Bytes>,
     number: u64,
 ) -> Outcome {
@@ -189,11 +202,18 @@ pub async fn serve(listener: TcpListener) -> Result<(), Box<dyn Error>> {
         .await?)
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let address = std::env::args().nth(1).ok_or("usage: chat ADDRESS")?;
-    rondel::block_on(async {
+fn main() -> ExitCode {
+    let Some(address) = std::env::args().nth(1).filter(|arg| !arg.starts_with('-')) else {
+        eprintln!("usage: chat ADDRESS, such as 127.0.0.1:8080");
+        return ExitCode::FAILURE;
+    };
+    let Err(error) = rondel::block_on(async {
         let listener = TcpListener::bind(address).await?;
         println!("listening on ws://{}/ROOM/NAME", listener.local_addr()?);
         serve(listener).await
-    })
+    }) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("chat: {error}");
+    ExitCode::FAILURE
 }

@@ -183,6 +183,10 @@ pub fn print(mut totals: Vec<Total>, out: impl Write) -> io::Result<()> {
     match printed.and_then(|()| out.flush()) {
         // A reader such as `head` has seen enough.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        other => other,
+        Err(error) => Err(io::Error::new(
+            error.kind(),
+            format!("cannot write the counts: {error}"),
+        )),
+        Ok(()) => Ok(()),
     }
 }

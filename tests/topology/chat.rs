@@ -71,6 +71,9 @@ fn a_bad_client_costs_only_its_own_connection() {
             ["* loud joined", "* loud left"]
         );
 
+        let farewell = loud.read().unwrap();
+        assert!(farewell.is_close() && farewell.to_text().unwrap().contains("too long"));
+
         let _deaf = join(address, "red", "deaf");
         assert_eq!(hear(&mut good), "* deaf joined");
         let text = "x".repeat(4000);

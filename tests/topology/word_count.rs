@@ -76,3 +76,13 @@ fn bad_arguments_are_named() {
             .contains("\"--fast\"")
     );
 }
+
+#[test]
+fn a_reader_that_leaves_is_no_error_but_a_full_output_is() {
+    let args = || [OsString::from("Cargo.toml")];
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    example::run(args(), writer).unwrap();
+    let error = example::run(args(), &mut [0; 10][..]).unwrap_err();
+    assert!(error.to_string().contains("cannot write the counts"));
+}

@@ -168,7 +168,8 @@ impl<K: ?Sized + BusKey<Owned: Send>, V: Clone + Send + 'static> Sharded<K, V> {
         #[inline(always)]
         async move {
             let (lane, room) = &self.lanes[shard::shard_of(key, self.lanes.len())];
-            if !room.take_leased() && !room.take().await {
+            // Only a full lane yields, which keeps the batches large.
+            if !room.take_leased() && room.try_take().is_err() && !room.take().await {
                 return Err(SendError(value));
             }
             lane.push(key, value);
