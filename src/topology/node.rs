@@ -1,5 +1,6 @@
 //! What the bus asks of a subscription, whatever its chain.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::agenda::{Address, Agenda, Entry};
@@ -17,6 +18,8 @@ pub(super) struct Env<K: ?Sized + BusKey> {
     pub vacated: Vec<(u64, K::Owned)>,
     /// Whether there are routes to forget.
     pub has_routes: bool,
+    /// The ids of the subscriptions that may have entities, so that closing passes over the rest.
+    pub occupied: BTreeSet<u64>,
     last_id: u64,
 }
 
@@ -27,6 +30,7 @@ impl<K: ?Sized + BusKey> Env<K> {
             timers: Agenda::default(),
             vacated: Vec::new(),
             has_routes: false,
+            occupied: BTreeSet::new(),
             last_id: 0,
         }
     }

@@ -330,6 +330,7 @@ where
                     sink,
                     origin,
                     limits,
+                    id,
                     slot,
                 };
                 let node: Box<dyn Node<K, V>> = if timed || limits.entities.is_some() {

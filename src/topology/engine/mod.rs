@@ -221,8 +221,8 @@ impl<K: ?Sized + BusKey, V: Clone, S: BuildHasher + Clone> Engine<K, V, S> {
             .is_some_and(|&slot| self.subscribers[slot].node.end_all(&mut self.env))
     }
 
-    /// The id of the first subscription from `id` on.
+    /// The id of the first subscription from `id` on that may have entities.
     pub fn first_id_from(&self, id: u64) -> Option<u64> {
-        self.slots.range(id..).next().map(|(&id, _)| id)
+        self.env.occupied.range(id..).next().copied()
     }
 }

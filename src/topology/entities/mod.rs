@@ -60,6 +60,9 @@ where
     fn fresh(&self, env: &mut Env<K>) -> Entity<O::State, N> {
         let entity = Entity::new(env.next_id(), self.runner.operators.start());
         env.shared.tally.entities.add(1);
+        if self.table.len() == 0 {
+            env.occupied.insert(self.runner.id);
+        }
         entity
     }
 
@@ -145,8 +148,9 @@ where
     }
 
     /// Takes all entities out, oldest first if `sorted`.
-    fn take_all(&mut self, sorted: bool) -> Vec<(K::Owned, Entity<O::State, N>)> {
+    fn take_all(&mut self, sorted: bool, env: &mut Env<K>) -> Vec<(K::Owned, Entity<O::State, N>)> {
         self.by_use = Agenda::default();
+        env.occupied.remove(&self.runner.id);
         let mut all = Vec::from_iter(self.table.take_all());
         if sorted {
             all.sort_unstable_by_key(|(_, entity)| entity.id());
@@ -233,7 +237,7 @@ where
     }
 
     fn end_all(&mut self, env: &mut Env<K>) -> bool {
-        let (now, all) = (self.runner.now(env), self.take_all(true));
+        let (now, all) = (self.runner.now(env), self.take_all(true, env));
         let any = !all.is_empty();
         for (key, mut entity) in all {
             let hash = self.table.hash(key.borrow());
@@ -247,7 +251,7 @@ where
     fn discard_all(&mut self, env: &mut Env<K>) {
         let mut ending = Vec::from_iter(self.ending.take_all());
         ending.sort_unstable_by_key(|(_, ending)| ending.address);
-        let mut all = self.take_all(std::mem::needs_drop::<O::State>());
+        let mut all = self.take_all(std::mem::needs_drop::<O::State>(), env);
         all.iter_mut().for_each(|(_, entity)| entity.disarm(env));
         let count = all.len() + ending.len();
         env.shared.tally.entities.subtract(count as u64);

@@ -14,6 +14,8 @@ pub(in crate::topology) struct Runner<O, F> {
     pub sink: F,
     pub origin: Origin,
     pub limits: Limits,
+    /// The subscription's id and slot.
+    pub id: u64,
     pub slot: usize,
 }
 

@@ -119,6 +119,24 @@ fn hops(count: u64) -> Sample {
     })
 }
 
+/// Closes pipelines of folds that were subscribed from last to first. The cost is for each fold.
+fn closing(count: u64) -> Sample {
+    let (sum, add) = checksum();
+    let buses = Vec::from_iter((0..VALUES / 10 / count).map(|_| {
+        let bus = Bus::<u64, u64>::new();
+        bus.on(&count).consume(add.clone());
+        for key in (0..count).rev() {
+            bus.on(&key).fold(1, |sum, n| *sum += n).publish(&(key + 1));
+        }
+        bus.publish(&0, 0);
+        bus
+    }));
+    Sample::time(|| {
+        buses.iter().for_each(Bus::close);
+        sum.get()
+    })
+}
+
 /// Feeds a chain on a virtual clock, one value a microsecond, and closes the bus. `build` is given
 /// the time in which as many values come as there are keys.
 fn timed<O: Operator<u64, u64, Out = u64>>(
@@ -201,89 +219,54 @@ fn crossing(keys: u64) -> Sample {
     })
 }
 
+/// A name, a title with `#` for the size, two sizes, and the code.
+type Shape = (&'static str, &'static str, [u64; 2], fn(u64) -> Sample);
+
 pub fn all() -> Vec<Workload> {
     let mut all = Vec::new();
-    for keys in [1_000, 100_000] {
+    let (tiny, few, many) = ([10, 1_000], [1_000, 100_000], [10_000, 1_000_000]);
+    for keys in few {
         let (name, title) = (format!("strings-{keys}"), format!("{keys} string keys"));
         let workload = Workload::new(&name, &title, VALUES, input(keys).running_sums())
             .rondel("", move || strings(keys))
             .reference("HashMap loop", move || strings_by_hand(keys));
         all.push(workload);
     }
-    let mut add = |name,
-                   title: &str,
-                   sizes: [u64; 2],
-                   run: fn(u64) -> Sample,
-                   (count, expected): (u64, fn(u64) -> u64)| {
+    let mut add = |(name, title, sizes, run): Shape, count, expected: &dyn Fn(u64) -> u64| {
         for size in sizes {
-            let (name, title) = (
-                format!("{name}-{size}"),
-                title.replace('#', &size.to_string()),
-            );
-            let workload = Workload::new(&name, &title, count, expected(size));
+            let title = title.replace('#', &size.to_string());
+            let workload = Workload::new(&format!("{name}-{size}"), &title, count, expected(size));
             all.push(workload.rondel("", move || run(size)));
         }
     };
-    let (few, many) = ([1_000, 100_000], [10_000, 1_000_000]);
-    add(
-        "named",
-        "# named subscriptions",
-        few,
-        named,
-        (VALUES, |keys| input(keys).running_sums()),
-    );
-    add(
-        "matchers",
-        "# matchers",
-        [10, 1_000],
-        matchers,
-        (VALUES, |_| input(10_000).running_sums()),
-    );
-    add(
-        "unmatched",
-        "# keys that match nothing",
-        few,
-        unmatched,
-        (VALUES, |_| VALUES),
-    );
-    add(
-        "churn",
-        "Subscribe and cancel, # at a time",
-        few,
-        churn,
-        (VALUES / 10, |_| VALUES / 10),
-    );
-    add(
-        "hops",
-        "One hop of a pipeline of #",
-        [10, 1_000],
-        hops,
-        (VALUES, |_| VALUES),
-    );
-    let sums: (u64, fn(u64) -> u64) = (VALUES, |_| total());
-    add("expiry", "Idle expiry over # keys", many, expiry, sums);
-    add("limit", "Room for half of # keys", many, limit, sums);
-    add(
-        "periods",
-        "Windows by time over # keys",
-        many,
-        periods,
-        sums,
-    );
-    add("calls", "An async map over # keys", few, calls, sums);
-    add(
-        "kept",
-        "Keeping each sliding window of #",
-        [10, 1_000],
-        kept,
-        sums,
-    );
-    add(
-        "crossing",
-        "Two hops on two shards, # keys",
-        few,
-        crossing,
-        sums,
-    );
+    let sums = |keys| input(keys).running_sums();
+    let shape: Shape = ("named", "# named subscriptions", few, named);
+    add(shape, VALUES, &sums);
+    let shape: Shape = ("matchers", "# matchers", tiny, matchers);
+    add(shape, VALUES, &|_| sums(10_000));
+
+    // These count their operations.
+    let counting: [(Shape, u64); 4] = [
+        (("unmatched", "# unmatched keys", few, unmatched), VALUES),
+        (("hops", "One hop of # in a row", tiny, hops), VALUES),
+        (("churn", "Subscribe and cancel #", few, churn), VALUES / 10),
+        (("closing", "Close # folds", few, closing), VALUES / 10),
+    ];
+    for (shape, count) in counting {
+        add(shape, count, &|_| count);
+    }
+
+    // These pass on every value once.
+    let summing: [Shape; 6] = [
+        ("expiry", "Idle expiry over # keys", many, expiry),
+        ("limit", "Room for half of # keys", many, limit),
+        ("periods", "Windows by time over # keys", many, periods),
+        ("calls", "An async map over # keys", few, calls),
+        ("kept", "Keeping each sliding window of #", tiny, kept),
+        ("crossing", "Two hops on two shards, # keys", few, crossing),
+    ];
+    for shape in summing {
+        add(shape, VALUES, &|_| total());
+    }
     all
 }
