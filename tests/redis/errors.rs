@@ -369,3 +369,15 @@ fn a_message_whose_decoding_panics_is_set_aside() {
         );
     });
 }
+
+#[test]
+fn a_program_that_ends_without_a_flush_is_told_so() {
+    let server = Server::start(&[]);
+    let forgetful = async {
+        let topology = Topology::connect(options(&server)).await.unwrap();
+        topology.producer().unwrap().publish("n", 1).await.unwrap();
+    };
+    let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| block_on(forgetful)));
+    let message = panic.unwrap_err().downcast::<String>().unwrap();
+    assert!(message.contains("`flush` before it ends"), "{message}");
+}

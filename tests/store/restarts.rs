@@ -196,6 +196,35 @@ fn a_stored_deadline_is_kept_between_rare_checkpoints() {
 }
 
 #[test]
+fn a_stored_window_takes_the_size_that_the_topology_now_has() {
+    let (path, _folder) = place();
+    let (teller, out) = Channel::new().split();
+    for (size, values, last) in [
+        (100, 1..=100, 1..=100),
+        (2, 101..=101, 100..=101),
+        (70, 102..=200, 131..=200),
+    ] {
+        let build = |bus: &Bus<str, u64>| {
+            bus.on("n")
+                .slide(size)
+                .stored("recent", 1)
+                .tell(teller.clone());
+        };
+        simulate(async {
+            let store = Store::open(&path, build).await.unwrap();
+            store
+                .input(*values.end(), |bus| {
+                    values.for_each(|n| bus.publish("n", n))
+                })
+                .await
+                .unwrap();
+            store.close().await.unwrap();
+        });
+        assert_eq!(out.drain().pop().unwrap().to_vec(), Vec::from_iter(last));
+    }
+}
+
+#[test]
 fn deadlines_go_on_across_a_restart_and_fire_if_they_were_missed() {
     let (path, _folder) = place();
     let (teller, out) = Channel::new().split();
