@@ -1,7 +1,7 @@
 //! Processes that are killed, and a disk that fills.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rondel::topology::Bus;
 use rondel::topology::store::{Options, Store};
@@ -43,21 +43,19 @@ fn count_to_the_end(store: &Path) -> String {
 fn word_count_killed_again_and_again_prints_what_a_clean_run_prints() {
     serve_as_child(word_count::run);
     let (path, _folder) = place();
-    let expected = write_text(&path.with_file_name("text"), 100_000, 1000, 1);
-    let start = Instant::now();
+    let expected = write_text(&path.with_file_name("text"), 60_000, 1000, 1);
     assert!(count_to_the_end(&path) == expected);
-    let clean_run = start.elapsed();
-
     let len = path.with_file_name("text").metadata().unwrap().len();
 
-    let (mut seed, mut kills_halfway) = (0, 0);
-    while seed < 8 || kills_halfway < 10 {
-        assert!(seed < 200, "only {kills_halfway} kills came halfway");
+    // The longest life follows the machine's speed, so that kills fall all over a run.
+    let (mut seed, mut kills_halfway, mut longest) = (0, 0, Duration::from_millis(20));
+    while seed < 6 || kills_halfway < 12 {
+        assert!(seed < 100, "only {kills_halfway} kills came halfway");
         let mut random = fastrand::Rng::with_seed(seed);
-        let path = path.with_extension(seed.to_string());
-        for _ in 0..6 {
+        let (path, mut before) = (path.with_extension(seed.to_string()), 0);
+        while before < len {
             let mut killed = count("", &path);
-            std::thread::sleep(clean_run.mul_f64(random.f64() * 0.7));
+            std::thread::sleep(longest.mul_f64(random.f64()));
             let exit = killed.0.try_wait().unwrap();
             assert!(
                 exit.is_none_or(|exit| exit.success()),
@@ -65,7 +63,18 @@ fn word_count_killed_again_and_again_prints_what_a_clean_run_prints() {
                 killed.finish()
             );
             drop(killed);
-            kills_halfway += u32::from((1..len).contains(&offset_in(&path)));
+            let offset = offset_in(&path);
+            assert!(
+                offset >= before && longest < Duration::from_secs(30),
+                "seed {seed}"
+            );
+            kills_halfway += u32::from(before < offset && offset < len);
+            longest = longest.mul_f64(match offset - before {
+                0 => 1.2,
+                step if step > len / 4 => 0.7,
+                _ => 1.0,
+            });
+            before = offset;
         }
         assert!(count_to_the_end(&path) == expected, "seed {seed}");
         seed += 1;
