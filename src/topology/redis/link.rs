@@ -13,7 +13,7 @@ use redis::{
 use super::options::Options;
 use crate::topology::durable::{Error, ErrorKind, Helper};
 
-/// How long a read waits for messages. It bounds the delay of checkpoints and hand-overs.
+/// How long a read waits for messages. It bounds the delay of the checkpoints of timers.
 pub const BLOCK: std::time::Duration = std::time::Duration::from_millis(100);
 
 pub struct Server {

@@ -12,16 +12,16 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::entry::{Checkpoint, DeadLetter, EntryId, Lease};
+use super::entry::{Checkpoint, DeadLetter, EntryId, Lease, Page};
 use super::link::{BLOCK, Link, Server};
 use super::message::{self, Messages};
 use super::wire::PAGE;
 use crate::time::{self, Instant};
-use crate::timeout;
 use crate::topology::bus::Bus;
 use crate::topology::durable::{
     Changes, DurableBus, Error, ErrorKind, StoredKey, Turn, check_schema,
 };
+use crate::{Event, select, timeout};
 
 /// How many entries are asked for at first, and while handlers are slow.
 const SHORT_PAGE: usize = 64;
@@ -46,7 +46,7 @@ impl From<Error> for Ended {
 /// What a partition and its worker tell each other.
 #[derive(Default)]
 pub struct Handle {
-    pub leave: Cell<bool>,
+    pub leave: Event,
     pub has_committed: Cell<bool>,
 }
 
@@ -127,19 +127,15 @@ where
         notify: &dyn Fn(Error),
     ) -> Result<std::convert::Infallible, Ended> {
         self.load().await?;
-        let (partition, mut most) = (self.lease.partition, SHORT_PAGE);
-        while !handle.leave.get() {
-            let offset = self.offset;
-            let read = self
-                .link
-                .call(move |redis| redis.read(partition, offset, most));
-            let (page, start) = (read.await?, time::now());
+        let mut most = SHORT_PAGE;
+        while !handle.leave.is_set() {
+            let (page, start) = (self.read(most, handle).await?, time::now());
             let turn = Turn::begin();
             for (id, bytes, is_message) in &page.entries {
                 self.accept(*id, &page.bytes[bytes.clone()], *is_message);
                 if turn.is_over() {
                     turn.pass().await;
-                    if handle.leave.get() {
+                    if handle.leave.is_set() {
                         break;
                     }
                     if time::now() >= self.due {
@@ -167,6 +163,19 @@ where
         }
         self.commit(true, notify).await?;
         Err(Ended::Left)
+    }
+
+    /// The next entries. It waits for some only if all is committed, and not once it is told to leave.
+    async fn read(&mut self, most: usize, handle: &Handle) -> Result<Page, Error> {
+        let (partition, offset) = (self.lease.partition, self.offset);
+        let waits = offset == self.lease.offset;
+        select! {
+            page = self.link.call(move |redis| redis.read(partition, offset, most, waits)) => return page,
+            () = handle.leave.wait() => {}
+        }
+        // That connection is taken until its read ends.
+        self.link = Link::new(&self.server)?;
+        Ok(Page::default())
     }
 
     fn longest_gap(&self) -> Duration {

@@ -250,15 +250,19 @@ impl Connection {
         Ok(messages)
     }
 
-    /// Waits a moment for up to `most` entries after `offset`.
-    pub fn read(&mut self, partition: u32, offset: EntryId, most: usize) -> Result<Page, Error> {
+    /// Up to `most` entries after `offset`. If there are none, it `waits` a moment for some.
+    pub fn read(
+        &mut self,
+        partition: u32,
+        offset: EntryId,
+        most: usize,
+        waits: bool,
+    ) -> Result<Page, Error> {
         let block = BLOCK.min(self.server.options.lease / 5).as_millis() as u64;
         let mut command = cmd("XREAD");
         command
-            .arg("COUNT")
-            .arg(most)
-            .arg("BLOCK")
-            .arg(block)
+            .arg(("COUNT", most))
+            .arg(waits.then_some(("BLOCK", block)))
             .arg("STREAMS")
             .arg(self.key(Some(partition), "stream"))
             .arg(offset.to_string());

@@ -19,6 +19,9 @@ use crate::topology::bus::Bus;
 use crate::topology::durable::{DurableBus, Error, ErrorKind, StoredKey, check_schema};
 use crate::{JoinError, JoinHandle, spawn_named, task, timeout};
 
+/// How often a worker that drains asks whether anything is left.
+const LOOK: Duration = Duration::from_millis(10);
+
 type Build<K, V, S> = Box<dyn Fn(&Bus<K, V, S>)>;
 
 struct Held {
@@ -33,6 +36,7 @@ pub struct Worker<K: ?Sized + StoredKey, V, S> {
     build: Build<K, V, S>,
     on_error: Option<ErrorHandler>,
     held: BTreeMap<u32, Held>,
+    next_beat: Instant,
     /// Since when a partition's requests have failed, or under `None` the worker's own.
     failing: BTreeMap<Option<u32>, Instant>,
 }
@@ -66,6 +70,7 @@ where
             build,
             on_error,
             held: BTreeMap::new(),
+            next_beat: time::now(),
             failing: BTreeMap::new(),
         })
     }
@@ -75,10 +80,12 @@ where
         stop: impl Future<Output = ()>,
         until_consumed: bool,
     ) -> Result<(), Error> {
-        let (mut stop, pause) = (
-            pin!(stop),
-            Duration::from_millis(100).min(self.server.options.lease / 5),
-        );
+        let mut stop = pin!(stop);
+        let pause = if until_consumed {
+            LOOK
+        } else {
+            self.beat_interval()
+        };
         let outcome = loop {
             let trouble = match self.turn(until_consumed).await {
                 Ok(true) => break Ok(()),
@@ -95,8 +102,21 @@ where
         outcome.and(self.leave().await)
     }
 
-    /// Takes and gives up partitions. Says whether the work is done.
+    fn beat_interval(&self) -> Duration {
+        Duration::from_millis(100).min(self.server.options.lease / 5)
+    }
+
+    /// Says whether the work is done.
     async fn turn(&mut self, until_consumed: bool) -> Result<bool, Error> {
+        if time::now() >= self.next_beat {
+            self.take_share().await?;
+            self.next_beat = time::now() + self.beat_interval();
+        }
+        Ok(until_consumed && self.link.call(|redis| redis.is_consumed()).await?)
+    }
+
+    /// Says that the worker is alive, and takes and gives up partitions.
+    async fn take_share(&mut self) -> Result<(), Error> {
         let name = self.name.clone();
         let workers = self.link.call(move |redis| redis.beat(&name, true)).await?;
         let (partitions, count) = (
@@ -106,10 +126,11 @@ where
         let rank = workers.iter().filter(|&other| *other < self.name).count();
         let share = partitions / count + usize::from(rank < partitions % count);
 
-        let staying = self.held.values().filter(|held| !held.handle.leave.get());
-        staying
-            .skip(share)
-            .for_each(|held| held.handle.leave.set(true));
+        let staying = self
+            .held
+            .values()
+            .filter(|held| !held.handle.leave.is_set());
+        staying.skip(share).for_each(|held| held.handle.leave.set());
         // Each worker looks from another place, so that they seldom ask for the same lease.
         for partition in
             (0..partitions).map(|step| ((step + rank * partitions / count) % partitions) as u32)
@@ -121,7 +142,7 @@ where
         // A partition that has failed and has not been taken again is another worker's trouble.
         self.failing
             .retain(|partition, _| partition.is_none_or(|number| self.held.contains_key(&number)));
-        Ok(until_consumed && self.link.call(|redis| redis.is_consumed()).await?)
+        Ok(())
     }
 
     async fn take(&mut self, number: u32) -> Result<(), Error> {
@@ -185,9 +206,7 @@ where
 
     /// Commits each partition and lets its lease go, so that others need not wait for it to run out.
     async fn leave(mut self) -> Result<(), Error> {
-        self.held
-            .values()
-            .for_each(|held| held.handle.leave.set(true));
+        self.held.values().for_each(|held| held.handle.leave.set());
         let mut outcome = Ok(());
         while let Some((_, held)) = self.held.pop_first() {
             outcome = outcome.and(failure_of(held.coroutine.await).map_or(Ok(()), Err));
