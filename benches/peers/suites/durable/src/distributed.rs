@@ -64,10 +64,10 @@ fn filled(text: &Text) -> Server {
     server
 }
 
-fn work(server: &Server) -> Sample {
+fn work(server: &Server, build: fn(&Bus<[u8], u64>)) -> Sample {
     block_on(async {
         let (words, start) = (connect(server).await, Instant::now());
-        words.drain(topology).await.unwrap();
+        words.drain(build).await.unwrap();
         Sample::new(start.elapsed(), total(&words).await)
     })
 }
@@ -106,11 +106,24 @@ fn working(name: &str, title: &str, words: u64) -> Workload {
     let (one, many) = (text.clone(), text.clone());
     Workload::new(name, title, words, words)
         .floor(Floor::Against("XREAD", 0.5))
-        .rondel("", move || work(&filled(&text)))
+        .rondel("", move || work(&filled(&text), topology))
         .reference("XREAD loop", move || bare_reads(&filled(&one), 1))
         .reference("XREAD loop for each partition", move || {
             bare_reads(&filled(&many), PARTITIONS)
         })
+}
+
+/// Each word goes to another key, and so most often to another partition, and is counted there.
+fn relaying(name: &str, title: &str, words: u64) -> Workload {
+    let text = Text::new(words, VOCABULARY);
+    let build = |bus: &Bus<[u8], u64>| {
+        let is_marked = |word: &[u8]| word[0] == b'#';
+        let plain = bus.matching(move |word| !is_marked(word));
+        plain.divide(|word, _| [b"#", word].concat());
+        let counts = bus.matching(is_marked).fold(0, |count, n| *count += n);
+        counts.stored("count", 1).consume(drop);
+    };
+    Workload::new(name, title, words, words).rondel("", move || work(&filled(&text), build))
 }
 
 fn publishing(words: u64) -> Workload {
@@ -200,6 +213,16 @@ pub fn workloads() -> Vec<Workload> {
     vec![
         working("redis-work-short", "Count 200,000 words", 200_000),
         working("redis-work-long", "Count 2M words", 2_000_000),
+        relaying(
+            "redis-relay-short",
+            "Pass on and count 50,000 words",
+            50_000,
+        ),
+        relaying(
+            "redis-relay-long",
+            "Pass on and count 500,000 words",
+            500_000,
+        ),
         publishing(500_000),
         taking_over(5, 1000),
         taking_over(1, 1000),
