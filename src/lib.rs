@@ -104,6 +104,10 @@ mod manual {
         readme: "../README.md",
         batching: "../docs/batching.md",
         debugging: "../docs/debugging.md",
+        #[cfg(feature = "redis")]
+        distribution: "../docs/distribution.md",
+        #[cfg(feature = "store")]
+        durability: "../docs/durability.md",
         embedding: "../docs/embedding.md",
         #[cfg(all(feature = "net", unix))]
         networking: "../docs/networking.md",
