@@ -9,6 +9,7 @@ use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use rondel::topology::{Bus, Sharded};
 use rondel_peers::{Floor, Sample, Workload, heap};
@@ -244,16 +245,20 @@ fn workloads<J: Job>(keys: u64, label: &str, values: u64) -> [Workload; 2] {
 }
 
 /// The heap that `entities` entities take, less their keys.
+fn fill(bus: &Bus<u64, u64>, entities: u64) -> Sample {
+    heap::start();
+    (0..entities).for_each(|key| bus.publish(&key, 1));
+    Sample {
+        cost: (heap::stop() as u64 - 8 * entities) as f64,
+        result: bus.counters().entities,
+    }
+}
+
 fn entity_bytes(entities: u64) -> Workload {
     let measure = move || {
         let bus = Bus::new();
         Sum::subscribe(&bus, drop);
-        heap::start();
-        (0..entities).for_each(|key| bus.publish(&key, 1));
-        Sample {
-            cost: (heap::stop() as u64 - 8 * entities) as f64,
-            result: bus.counters().entities,
-        }
+        fill(&bus, entities)
     };
     let title =
         format!("Heap for each of {entities} entities with 8 bytes of state, besides the key");
@@ -262,6 +267,27 @@ fn entity_bytes(entities: u64) -> Workload {
         .once()
         .floor(Floor::AtMost(100.0))
         .rondel("", measure)
+}
+
+fn expiring_entity_bytes(entities: u64) -> Workload {
+    let measure = move || {
+        let (executor, bus) = (rondel::Executor::new(), Bus::<u64, u64>::new());
+        let all = bus
+            .matching(|_| true)
+            .expire_after(Duration::from_secs(3600));
+        executor.enter(|| all.scan(0, |sum, n| *sum += n).consume(drop));
+        fill(&bus, entities)
+    };
+    let title = format!("Heap for each of {entities} such entities that expire");
+    Workload::new(
+        &format!("heap-expiring-{entities}"),
+        &title,
+        entities,
+        entities,
+    )
+    .in_bytes()
+    .once()
+    .rondel("", measure)
 }
 
 pub fn all() -> Vec<Workload> {
@@ -276,5 +302,6 @@ pub fn all() -> Vec<Workload> {
     }
     // The second number is just past a doubling of the table, which is the worst case.
     all.extend([100_000, 114_689, 5_000_000].map(entity_bytes));
+    all.extend([100_000, 114_689].map(expiring_entity_bytes));
     all
 }
