@@ -153,7 +153,7 @@ fn main() -> Result<(), Error<String>> {
     let executor = Executor::with_clock(Clock::Virtual);
     let (stage, answers) = executor.block_on(talk(Duration::from_millis(150)))?;
     println!("answers: {answers:?}\n\n{}", stage.mermaid());
-    for link in stage.stats() {
+    for link in stage.counters() {
         println!("{link}");
     }
     Ok(())
@@ -168,7 +168,7 @@ mod tests {
         let executor = Executor::with_clock(Clock::Virtual);
         let (stage, answers) = executor.block_on(talk(Duration::from_millis(150))).unwrap();
         assert_eq!(answers, Vec::from_iter((1..=REQUESTS).map(|n| n * n)));
-        for link in stage.stats() {
+        for link in stage.counters() {
             assert!(link.sent > 0, "{link}");
             assert_eq!(link.dropped > 0, link.name.ends_with("metrics"), "{link}");
         }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::backlog::Lane;
 use super::outlet::Port;
-use super::report::LinkStats;
+use super::report::LinkCounters;
 
 /// Lets one handler push to one outlet, and holds that handler back while it is not ready.
 ///
@@ -69,8 +69,8 @@ impl<T> Link<T> {
     }
 
     /// Its counters, which stay readable after the stage has ended.
-    pub fn stats(&self) -> LinkStats {
-        LinkStats::of(&self.lane.link)
+    pub fn counters(&self) -> LinkCounters {
+        LinkCounters::of(&self.lane.link)
     }
 }
 
@@ -86,7 +86,7 @@ impl<T> Clone for Link<T> {
 impl<T> fmt::Debug for Link<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Link")
-            .field("stats", &self.stats())
+            .field("counters", &self.counters())
             .field("is_linked", &self.is_linked())
             .finish()
     }

@@ -76,5 +76,5 @@ pub use link::Link;
 pub use outlet::Outlet;
 pub use overflow::Overflow;
 pub use owner::Stage;
-pub use report::LinkStats;
+pub use report::LinkCounters;
 pub use timer::TimerBuilder;

@@ -3,7 +3,7 @@
 /// What a buffered link does with a push while its buffer is full.
 ///
 /// Only `Backpressure` ever holds the handler back. Each item that another strategy gives up is
-/// counted in [`LinkStats::dropped`](super::LinkStats::dropped).
+/// counted in [`LinkCounters::dropped`](super::LinkCounters::dropped).
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 #[non_exhaustive]
 pub enum Overflow {

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use super::demand::Graph;
 use super::life::{Life, Phase};
 use super::outlet::Outlet;
-use super::report::{Diagram, LinkStats};
+use super::report::{Diagram, LinkCounters};
 use crate::channel::Sender;
 use crate::promise::{self, Error, Promise};
 use crate::task::{self, Spawner, Task};
@@ -157,9 +157,9 @@ impl<S, E> Stage<S, E> {
     ///
     /// Links that were there at the start stay listed for good. Later ones are listed while they
     /// are in use or a [`Link`](super::Link) is kept, so that links that come and go use no memory.
-    pub fn stats(&self) -> Vec<LinkStats> {
+    pub fn counters(&self) -> Vec<LinkCounters> {
         let links = self.0.graph.links.all();
-        links.iter().map(|link| LinkStats::of(link)).collect()
+        links.iter().map(|link| LinkCounters::of(link)).collect()
     }
 
     /// The stage as a Mermaid flowchart. Inputs are boxes, timers circles, callbacks hexagons and

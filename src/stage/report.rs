@@ -9,7 +9,7 @@ use super::overflow::Overflow;
 /// The counters of one link. `pushed` is always the sum of the other three.
 #[derive(Clone, PartialEq, Eq, Debug)]
 #[non_exhaustive]
-pub struct LinkStats {
+pub struct LinkCounters {
     /// The names of the stage, the handler and the outlet, as `"stage: handler -> outlet"`.
     pub name: String,
     /// Items that the handler has pushed.
@@ -22,11 +22,11 @@ pub struct LinkStats {
     pub queued: u64,
 }
 
-impl LinkStats {
-    pub(super) fn of(link: &LinkCore) -> LinkStats {
+impl LinkCounters {
+    pub(super) fn of(link: &LinkCore) -> LinkCounters {
         let (pushed, dropped) = (link.pushed.get(), link.dropped.get());
         let queued = link.queued.get() as u64;
-        LinkStats {
+        LinkCounters {
             name: link.name(),
             pushed,
             sent: pushed - dropped - queued,
@@ -36,7 +36,7 @@ impl LinkStats {
     }
 }
 
-impl fmt::Display for LinkStats {
+impl fmt::Display for LinkCounters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,

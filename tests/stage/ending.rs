@@ -103,11 +103,11 @@ fn a_stage_ends_with_its_last_reader() {
         drop(rx1);
         idle().await;
         assert!(out1.is_closed() && !done.is_settled());
-        assert_eq!((link1.stats().sent, link1.stats().dropped), (1, 4));
+        assert_eq!((link1.counters().sent, link1.counters().dropped), (1, 4));
         drop(rx2);
         done.await.unwrap();
         assert!(tx1.is_closed() && tx2.is_closed());
-        assert_eq!(link2.stats().pushed, 1);
+        assert_eq!(link2.counters().pushed, 1);
     });
 }
 
@@ -249,7 +249,7 @@ fn a_dropped_item_may_use_the_stage() {
 
     impl Drop for Item {
         fn drop(&mut self) {
-            assert_eq!(self.0.stats().len(), 1);
+            assert_eq!(self.0.counters().len(), 1);
             self.0.complete();
         }
     }
@@ -262,6 +262,6 @@ fn a_dropped_item_may_use_the_stage() {
         offer(&tx, (0..3).map(|_| Item(stage.clone()))).await;
         drop(rx);
         done.await.unwrap();
-        assert_eq!(link.stats().dropped, 2);
+        assert_eq!(link.counters().dropped, 2);
     });
 }

@@ -81,7 +81,7 @@ fn an_input_that_needs_two_busy_outlets_gets_its_turn() {
             idle().await;
             rx.try_recv().unwrap();
         }
-        assert_eq!(readers[0].0.stats().pushed, 3);
+        assert_eq!(readers[0].0.counters().pushed, 3);
     });
 }
 
@@ -124,7 +124,7 @@ fn idle_inputs_and_links_are_never_polled() {
             std::future::pending::<()>().await;
         });
         let polls = executor.tick().polls;
-        assert_eq!(stage.stats()[0].sent, 500);
+        assert_eq!(stage.counters()[0].sent, 500);
         polls
     };
     assert_eq!(polls(1000), polls(2));

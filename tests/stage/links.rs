@@ -29,7 +29,10 @@ fn each_dropping_strategy_keeps_its_items_and_counts_the_rest() {
         run(async {
             let (rx, link, done) = overfill(overflow, count).await;
             assert_eq!(collect(rx).await[1..], kept, "{overflow:?}");
-            assert_eq!(link.stats().dropped, u64::from(count) - kept.len() as u64);
+            assert_eq!(
+                link.counters().dropped,
+                u64::from(count) - kept.len() as u64
+            );
             done.await.unwrap();
         });
     }
@@ -48,7 +51,7 @@ fn fail_names_the_link_and_its_size() {
         let text = r#"the link "s: in -> out" overflowed its buffer of 100"#;
         assert_eq!(error.to_string(), text);
         assert_eq!(collect(rx).await, [0]);
-        assert_eq!(link.stats().dropped, 101);
+        assert_eq!(link.counters().dropped, 101);
     });
 }
 
@@ -56,7 +59,7 @@ fn fail_names_the_link_and_its_size() {
 fn backpressure_handles_only_what_it_can_hold() {
     run(async {
         let (rx, link, done) = overfill(Overflow::Backpressure, 1000).await;
-        assert_eq!((link.stats().pushed, link.stats().queued), (101, 100));
+        assert_eq!((link.counters().pushed, link.counters().queued), (101, 100));
         assert_eq!(drain(&rx).await, Vec::from_iter(0..=1000));
         done.await.unwrap();
     });
@@ -127,7 +130,7 @@ fn pushes_past_the_limit_are_kept() {
             input.on_item(move |_, from| (from..from + 5).for_each(|number| out.push(number)));
             stage.start().detach();
             idle().await;
-            assert_eq!(stage.stats()[0].queued, 4);
+            assert_eq!(stage.counters()[0].queued, 4);
             assert_eq!(collect(rx).await, Vec::from_iter(0..10));
         });
     }
@@ -273,7 +276,7 @@ fn a_callback_runs_however_full_its_outlet_is() {
         let calls = stage.start();
         (0..1000).for_each(|number| callback.call(number).unwrap());
         rondel::yield_now().await;
-        assert_eq!(stage.stats()[0].pushed, 1000);
+        assert_eq!(stage.counters()[0].pushed, 1000);
         drop(callback);
         assert_eq!(collect(rx).await, [0, 998, 999]);
         assert_eq!(calls.await, Ok(1000));

@@ -77,7 +77,7 @@ impl Node {
         for (book, index) in &*self.wires.borrow() {
             let mut ledger = book.borrow_mut();
             let Wire { link, buffer } = ledger.links[*index].clone();
-            let queued = || link.stats().queued as usize;
+            let queued = || link.counters().queued as usize;
             let (before, most) = match buffer {
                 None => (0, MOST_PUSHES_PER_CALL),
                 Some((size, Overflow::Backpressure)) => (size - 1, size - 1 + MOST_PUSHES_PER_CALL),
@@ -184,22 +184,25 @@ async fn simulate(mut rng: Rng, lossy: bool) -> u64 {
 fn audit(ledger: &Ledger) -> u64 {
     assert!(ledger.read.is_sorted_by(|a, b| a < b), "reordered");
     let drops = ledger.links.iter().enumerate().map(|(index, wire)| {
-        let stats = wire.link.stats();
+        let counters = wire.link.counters();
         let pushed = ledger.pushes.iter().filter(|&&by| by == index).count() as u64;
         let read = ledger
             .read
             .iter()
             .filter(|&&n| ledger.pushes[n] == index)
             .count() as u64;
-        assert_eq!((stats.pushed, stats.sent, stats.queued), (pushed, read, 0));
-        assert_eq!(read + stats.dropped, pushed);
+        assert_eq!(
+            (counters.pushed, counters.sent, counters.queued),
+            (pushed, read, 0)
+        );
+        assert_eq!(read + counters.dropped, pushed);
         if wire
             .buffer
             .is_none_or(|(_, overflow)| overflow == Overflow::Backpressure)
         {
-            assert_eq!(stats.dropped, 0);
+            assert_eq!(counters.dropped, 0);
         }
-        stats.dropped
+        counters.dropped
     });
     drops.sum()
 }

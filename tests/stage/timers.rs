@@ -121,7 +121,7 @@ fn timers_that_come_and_go_leave_nothing_behind() {
             });
         stage.start().await.unwrap();
         assert_eq!(collect(rx).await, Vec::from_iter(0..1000));
-        assert_eq!(stage.stats(), []);
+        assert_eq!(stage.counters(), []);
         assert!(!stage.mermaid().contains("due"));
     });
 }

@@ -7,6 +7,8 @@ mod channels;
 mod chat;
 mod expiry;
 mod failures;
+#[path = "../memory/heap.rs"]
+mod heap;
 mod memory;
 mod model;
 mod operators;

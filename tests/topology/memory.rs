@@ -1,39 +1,10 @@
 //! What a topology allocates, counted on the test's own thread.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use rondel::sleep;
 use rondel::topology::{Bus, Key};
 
+use crate::heap::{Meter, allocations_so_far};
 use crate::support::{ms, simulate};
-
-thread_local! {
-    static BYTES: Cell<isize> = const { Cell::new(0) };
-    static CALLS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-#[allow(unsafe_code)]
-// SAFETY: both methods pass their arguments to `System` unchanged, and counting does not allocate.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        BYTES.set(BYTES.get() + layout.size() as isize);
-        CALLS.set(CALLS.get() + 1);
-        // SAFETY: the caller's promises are those that `System` needs.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        BYTES.set(BYTES.get() - layout.size() as isize);
-        // SAFETY: as above.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn publishing_to_an_existing_entity_allocates_nothing() {
@@ -58,22 +29,22 @@ fn publishing_to_an_existing_entity_allocates_nothing() {
             }
         };
         round().await;
-        let before = CALLS.get();
+        let before = allocations_so_far();
         round().await;
-        assert_eq!(CALLS.get(), before);
+        assert_eq!(allocations_so_far(), before);
     });
 }
 
 #[test]
 fn an_entity_with_eight_bytes_of_state_costs_under_a_hundred() {
-    let (bus, before) = (Bus::<u64, u64>::new(), BYTES.get());
+    let (bus, heap) = (Bus::<u64, u64>::new(), Meter::start());
     bus.matching(|_| true)
         .scan(0, |sum, n| *sum += n)
         .consume(drop);
     for key in 1..=40_000 {
         bus.publish(&key, 1);
         assert!(
-            key < 100 || (BYTES.get() - before) as u64 <= key * (100 + 8),
+            key < 100 || heap.live() as u64 <= key * (100 + 8),
             "at {key} entities"
         );
     }
@@ -82,7 +53,7 @@ fn an_entity_with_eight_bytes_of_state_costs_under_a_hundred() {
 #[test]
 fn memory_follows_the_live_keys() {
     simulate(async {
-        let (bus, before) = (Bus::<u32, u32>::new(), BYTES.get());
+        let (bus, heap) = (Bus::<u32, u32>::new(), Meter::start());
         bus.matching(|key| key % 4 == 0)
             .expire_after(ms(10))
             .scan(0, |sum, n| *sum += n)
@@ -95,7 +66,7 @@ fn memory_follows_the_live_keys() {
             bus.publish(&key, 1);
             if key % 1000 == 0 {
                 sleep(ms(1)).await;
-                peak = peak.max(BYTES.get() - before);
+                peak = peak.maxheap.live();
             }
         }
         assert!(peak < 1 << 20, "{peak} bytes for 2,500 live entities");
@@ -106,7 +77,7 @@ fn memory_follows_the_live_keys() {
 fn memory_comes_back_after_a_burst_and_after_the_bus() {
     simulate(async {
         sleep(ms(1)).await;
-        let before = BYTES.get();
+        let heap = Meter::start();
         let bus = Bus::<u32, u32>::new();
         let publisher = bus.publisher();
         bus.matching(|&key| key > 0)
@@ -114,9 +85,9 @@ fn memory_comes_back_after_a_burst_and_after_the_bus() {
             .fold(0, |sum, n| *sum += n)
             .consume(move |n| publisher.publish(&0, n));
         (1..50_000).for_each(|key| bus.publish(&key, 1));
-        let peak = BYTES.get() - before;
+        let peak = heap.live();
         sleep(ms(20)).await;
-        assert!(BYTES.get() - before < peak / 100);
+        assert!(heap.live() < peak / 100);
         let alive = std::rc::Rc::new(());
         let held = (alive.clone(), bus.publisher());
         bus.on(&0).consume(move |n| {
@@ -135,9 +106,9 @@ fn starting_an_existing_entitys_timer_allocates_nothing() {
         bus.matching(|_| true).debounce(ms(5)).consume(drop);
         let keys = Vec::from_iter((0..100).map(|n| format!("key {n}")));
         for round in 0..3 {
-            let before = CALLS.get();
+            let before = allocations_so_far();
             keys.iter().for_each(|key| bus.publish(key, 1));
-            assert!(round == 0 || CALLS.get() == before);
+            assert!(round == 0 || allocations_so_far() == before);
             sleep(ms(10)).await;
         }
         assert_eq!(bus.counters().values_out, 300);
@@ -147,7 +118,7 @@ fn starting_an_existing_entitys_timer_allocates_nothing() {
 #[test]
 fn entities_that_end_early_leave_nothing_behind() {
     simulate(async {
-        let (bus, before) = (Bus::<u32, u32>::new(), BYTES.get());
+        let (bus, heap) = (Bus::<u32, u32>::new(), Meter::start());
         let all = || bus.matching(|_| true);
         all()
             .max_entities(10)
@@ -163,7 +134,7 @@ fn entities_that_end_early_leave_nothing_behind() {
                 sleep(ms(1)).await;
             }
         }
-        let held = BYTES.get() - before;
+        let held = heap.live();
         assert!(held < 200_000, "{held} bytes for 210 live entities");
         sleep(ms(1_000_001)).await;
         assert_eq!(bus.counters().entities, 0);
@@ -172,7 +143,7 @@ fn entities_that_end_early_leave_nothing_behind() {
 
 #[test]
 fn subscribers_that_come_and_go_leave_no_routes_behind() {
-    let (bus, before) = (Bus::<str, u32>::new(), BYTES.get());
+    let (bus, heap) = (Bus::<str, u32>::new(), Meter::start());
     let mut held = Vec::new();
     for _ in 0..1000 {
         held.push(bus.on("n").consume(drop));
@@ -180,6 +151,6 @@ fn subscribers_that_come_and_go_leave_no_routes_behind() {
     }
     held.drain(..)
         .for_each(|subscription| subscription.cancel());
-    let left = BYTES.get() - before;
+    let left = heap.live();
     assert!(left < 200_000, "{left} bytes");
 }

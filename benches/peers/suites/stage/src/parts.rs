@@ -76,7 +76,7 @@ pub fn workloads() -> Vec<Workload> {
                 }
                 drop(callback);
                 idle().await;
-                count([rx]).await + stage.stats()[0].dropped
+                count([rx]).await + stage.counters()[0].dropped
             },
         ),
         workload(
