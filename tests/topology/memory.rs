@@ -66,7 +66,7 @@ fn memory_follows_the_live_keys() {
             bus.publish(&key, 1);
             if key % 1000 == 0 {
                 sleep(ms(1)).await;
-                peak = peak.maxheap.live();
+                peak = peak.max(heap.live());
             }
         }
         assert!(peak < 1 << 20, "{peak} bytes for 2,500 live entities");
