@@ -3,7 +3,7 @@
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
-use futures_util::{SinkExt, StreamExt};
+use futures_util::StreamExt;
 use rondel::{Event, Executor, channel, select, sleep, spawn, yield_now};
 
 use crate::support::{Log, elapsed, executor, hold, on_drop, own_waker, run, secs, spin};
@@ -189,7 +189,7 @@ fn futures_util_combinators_run_on_this_crates_timers() {
             let mut turn = lock.lock().await;
             yield_now().await;
             *turn += 1;
-            seen.send(*turn).await.unwrap();
+            seen.push(*turn);
         };
         futures_util::future::join(take_turns(&mut left), take_turns(&mut right)).await;
         assert_eq!((left, right), (vec![1], vec![2]));
