@@ -148,15 +148,18 @@ async fn recorded<F: Future>(
     .await
 }
 
-/// Also says whether the last poll ran no callback, which could have changed the answer.
+/// Also says whether its last poll and its drop ran no callback, which could have changed the answer.
 async fn undisturbed<F: IntoFuture>(future: F) -> (F::Output, bool) {
-    let (mut future, world) = (pin!(future.into_future()), world());
-    poll_fn(|cx| {
-        let before = world.counts.callbacks_made.get();
-        let poll = future.as_mut().poll(cx);
-        poll.map(|output| (output, world.counts.callbacks_made.get() == before))
-    })
-    .await
+    let (world, mut before) = (world(), 0);
+    let output = {
+        let mut future = pin!(future.into_future());
+        poll_fn(|cx| {
+            before = world.counts.callbacks_made.get();
+            future.as_mut().poll(cx)
+        })
+        .await
+    };
+    (output, world.counts.callbacks_made.get() == before)
 }
 
 async fn receive(number: u8, limit: usize, poller: &Poller) {
