@@ -275,10 +275,7 @@ pub fn foreign_wakers(size: u64) -> Sample {
             }
             done
         };
-        let all: FuturesUnordered<_> = receivers
-            .into_iter()
-            .map(|receiver| drain(receiver))
-            .collect();
+        let all: FuturesUnordered<_> = receivers.into_iter().map(drain).collect();
         all.fold(0, async |sum, done| sum + done).await
     })
 }
