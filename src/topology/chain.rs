@@ -10,11 +10,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use super::atom::Atom;
-use super::failure::Cause;
 use super::key::BusKey;
-use super::operator::{
-    Context, MapAsync, Operator, Pace, PartitionEvery, Rhythm, Stateful, Stateless, Then,
-};
+use super::operator::{MapAsync, Operator, Pace, PartitionEvery, Rhythm, Then, steps};
 use super::shared::span;
 use super::subscribe::Chain;
 use super::window::Window;
@@ -31,61 +28,49 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         }
     }
 
-    fn stateless<I, F: FnMut(&Context<'_, K>, O::Out) -> I>(
-        self,
-        kind: &'static str,
-        step: F,
-    ) -> With<K, V, O, Stateless<F>, S> {
-        self.then(Stateless { kind, step })
-    }
-
     /// Replaces each value with what `map` makes of it.
     pub fn map<U: 'static>(
         self,
-        mut map: impl FnMut(O::Out) -> U + 'static,
+        map: impl FnMut(O::Out) -> U + 'static,
     ) -> Chain<K, V, impl Operator<K, V, Out = U>, S> {
-        self.stateless("map", move |_, value| Some(map(value)))
+        self.then(steps::map(map))
     }
 
     /// Like [`map`](Chain::map), but an error goes to [`Bus::on_error`](super::Bus::on_error).
     pub fn try_map<U: 'static, E: Into<Box<dyn Error>>>(
         self,
-        mut map: impl FnMut(O::Out) -> Result<U, E> + 'static,
+        map: impl FnMut(O::Out) -> Result<U, E> + 'static,
     ) -> Chain<K, V, impl Operator<K, V, Out = U>, S> {
-        self.stateless("try_map", move |cx, value| {
-            map(value)
-                .map_err(|error| cx.fail(Cause::Error(error.into())))
-                .ok()
-        })
+        self.then(steps::try_map(map))
     }
 
     /// Passes on the values that `keep` accepts.
     pub fn filter(
         self,
-        mut keep: impl FnMut(&O::Out) -> bool + 'static,
+        keep: impl FnMut(&O::Out) -> bool + 'static,
     ) -> Chain<K, V, impl Operator<K, V, Out = O::Out>, S> {
-        self.stateless("filter", move |_, value| keep(&value).then_some(value))
+        self.then(steps::filter(keep))
     }
 
     /// Passes on what `map` gives, if anything.
     pub fn filter_map<U: 'static>(
         self,
-        mut map: impl FnMut(O::Out) -> Option<U> + 'static,
+        map: impl FnMut(O::Out) -> Option<U> + 'static,
     ) -> Chain<K, V, impl Operator<K, V, Out = U>, S> {
-        self.stateless("filter_map", move |_, value| map(value))
+        self.then(steps::flat_map("filter_map", map))
     }
 
     /// Passes on each of the values that `map` gives.
     pub fn flat_map<I: IntoIterator<Item: 'static>>(
         self,
-        mut map: impl FnMut(O::Out) -> I + 'static,
+        map: impl FnMut(O::Out) -> I + 'static,
     ) -> Chain<K, V, impl Operator<K, V, Out = I::Item>, S> {
-        self.stateless("flat_map", move |_, value| map(value))
+        self.then(steps::flat_map("flat_map", map))
     }
 
     /// Pairs each value with a copy of its entity's key.
     pub fn with_key(self) -> Chain<K, V, impl Operator<K, V, Out = (K::Owned, O::Out)>, S> {
-        self.stateless("with_key", |cx, value| Some((cx.key.to_owned(), value)))
+        self.then(steps::with_key())
     }
 
     /// Replaces each value with what an async function makes of it.
@@ -102,26 +87,6 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
 
 /// Operators with a state for each entity.
 impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
-    fn stateful<T, U, Start, Step, End>(
-        self,
-        kind: &'static str,
-        start: Start,
-        step: Step,
-        end: End,
-    ) -> With<K, V, O, Stateful<Start, Step, End>, S>
-    where
-        Start: Fn() -> T,
-        Step: FnMut(&mut T, O::Out) -> Option<U>,
-        End: Fn(&mut T) -> Option<U>,
-    {
-        self.then(Stateful {
-            kind,
-            start,
-            step,
-            end,
-        })
-    }
-
     /// A stateful map: `map` also gets the entity's [`Atom`], which starts as a copy of `initial`.
     ///
     /// ```
@@ -133,27 +98,18 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn map_with<T: Clone + 'static, U: 'static>(
         self,
         initial: T,
-        mut map: impl FnMut(&mut Atom<T>, O::Out) -> U + 'static,
+        map: impl FnMut(&mut Atom<T>, O::Out) -> U + 'static,
     ) -> With<K, V, O, impl Operator<K, O::Out, Out = U, State = Atom<T>>, S> {
-        self.stateful(
-            "map_with",
-            move || Atom::new(initial.clone()),
-            move |atom, value| Some(map(atom, value)),
-            |_| None,
-        )
+        self.then(steps::map_with(initial, map))
     }
 
     /// Adds each value into a state, and passes on a copy of the state each time.
     pub fn scan<T: Clone + 'static>(
         self,
         initial: T,
-        mut add: impl FnMut(&mut T, O::Out) + 'static,
+        add: impl FnMut(&mut T, O::Out) + 'static,
     ) -> With<K, V, O, impl Operator<K, O::Out, Out = T, State = T>, S> {
-        let step = move |state: &mut T, value| {
-            add(state, value);
-            Some(state.clone())
-        };
-        self.stateful("scan", move || initial.clone(), step, |_| None)
+        self.then(steps::scan(initial, add))
     }
 
     /// Adds each value into a state, and passes the state on when the entity ends.
@@ -168,19 +124,9 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn fold<T: Clone + 'static>(
         self,
         initial: T,
-        mut add: impl FnMut(&mut T, O::Out) + 'static,
+        add: impl FnMut(&mut T, O::Out) + 'static,
     ) -> With<K, V, O, impl Operator<K, O::Out, Out = T, State = T>, S> {
-        let step = move |state: &mut T, value| {
-            add(state, value);
-            None
-        };
-        let blank = initial.clone();
-        self.stateful(
-            "fold",
-            move || initial.clone(),
-            step,
-            move |state| Some(std::mem::replace(state, blank.clone())),
-        )
+        self.then(steps::fold(initial, add))
     }
 
     /// Tumbling windows of `size` values. A shorter one is passed on when the entity ends.
@@ -200,7 +146,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         S,
     > {
         assert!(size > 0, "`partition(0)` can hold no value: use at least 1");
-        self.tumble("partition", move |window| window.len() >= size)
+        self.then(steps::partition(size))
     }
 
     /// Tumbling windows, each ended by the value that makes `is_full` true, or with the entity.
@@ -214,25 +160,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<Window<O::Out>>>,
         S,
     > {
-        self.tumble("partition_when", is_full)
-    }
-
-    fn tumble(
-        self,
-        kind: &'static str,
-        mut is_full: impl FnMut(&Window<O::Out>) -> bool + 'static,
-    ) -> With<
-        K,
-        V,
-        O,
-        impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<Window<O::Out>>>,
-        S,
-    > {
-        let step = move |open: &mut Option<Window<O::Out>>, value| {
-            open.get_or_insert_default().push(value, usize::MAX);
-            open.take_if(|window| is_full(window))
-        };
-        self.stateful(kind, || None, step, Option::take)
+        self.then(steps::tumble("partition_when", is_full))
     }
 
     /// After each value, passes on the window of the last `size` values, or of all so far.
@@ -247,11 +175,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     ) -> With<K, V, O, impl Operator<K, O::Out, Out = Window<O::Out>, State = Window<O::Out>>, S>
     {
         assert!(size > 0, "`slide(0)` can hold no value: use at least 1");
-        let step = move |window: &mut Window<O::Out>, value| {
-            window.push(value, size);
-            Some(window.clone())
-        };
-        self.stateful("slide", Window::default, step, |_| None)
+        self.then(steps::slide(size))
     }
 
     /// Sorts values into groups. After each value, passes on its group's name and all the group's
@@ -265,7 +189,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     /// ```
     pub fn group<G: Ord + Clone + 'static>(
         self,
-        mut by: impl FnMut(&O::Out) -> G + 'static,
+        by: impl FnMut(&O::Out) -> G + 'static,
     ) -> With<
         K,
         V,
@@ -273,13 +197,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         impl Operator<K, O::Out, Out = (G, Window<O::Out>), State = BTreeMap<G, Window<O::Out>>>,
         S,
     > {
-        let step = move |groups: &mut BTreeMap<G, Window<O::Out>>, value| {
-            let name = by(&value);
-            let group = groups.entry(name.clone()).or_default();
-            group.push(value, usize::MAX);
-            Some((name, group.clone()))
-        };
-        self.stateful("group", BTreeMap::new, step, |_| None)
+        self.then(steps::group(by))
     }
 }
 

@@ -251,3 +251,36 @@ fn cancelling_a_subscription_cancels_its_calls_and_timers() {
         assert_eq!(Rc::strong_count(&alive), 1);
     });
 }
+
+/// The compiler's time and the size of a debug build follow the size of the type.
+#[test]
+fn the_type_of_a_chain_grows_in_step_with_its_length() {
+    macro_rules! each_operator {
+        ($chain:expr) => {
+            $chain
+                .map(|n: u64| n + 1)
+                .try_map(u64::try_from)
+                .filter(|_| true)
+                .filter_map(Some)
+                .flat_map(|n| [n])
+                .map_with(0, |_, n| n)
+                .scan(0, |sum, n| *sum += n)
+                .fold(0, |sum, n| *sum += n)
+                .partition(1)
+                .partition_when(|_| true)
+                .slide(1)
+                .group(|_| 0)
+                .with_key()
+                .map(|(_, (_, group))| group.len() as u64)
+        };
+    }
+    let bus = Bus::<str, u64>::new();
+    let once = each_operator!(bus.on("n"));
+    let first = std::any::type_name_of_val(&once).len();
+    let twice = each_operator!(once);
+    assert!(std::any::type_name_of_val(&twice).len() < 3 * first);
+    let out = twice.collect();
+    bus.publish("n", 1);
+    bus.close();
+    assert_eq!(out.drain(), [1]);
+}

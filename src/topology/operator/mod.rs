@@ -5,12 +5,13 @@
 
 mod asynchronous;
 mod immediate;
+pub(super) mod steps;
 mod timed;
 
 use std::rc::Rc;
 
 pub(super) use asynchronous::MapAsync;
-pub(super) use immediate::{Source, Stateful, Stateless};
+pub(super) use immediate::Source;
 pub(super) use timed::{Pace, PartitionEvery, Rhythm};
 
 use super::agenda::Address;
