@@ -11,17 +11,14 @@ use std::time::Duration;
 
 use super::atom::Atom;
 use super::key::BusKey;
-use super::operator::{MapAsync, Operator, Pace, PartitionEvery, Rhythm, Then, steps};
+use super::operator::{MapAsync, Operator, Pace, PartitionEvery, Rhythm, Storable, Then, steps};
 use super::shared::span;
 use super::subscribe::Chain;
 use super::window::Window;
 
-/// A chain with `N` as its last operator.
-type With<K, V, O, N, S> = Chain<K, V, Then<O, N>, S>;
-
 /// Operators with no state.
 impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
-    fn then<N>(self, next: N) -> With<K, V, O, N, S> {
+    fn then<N>(self, next: N) -> Chain<K, V, Then<O, N>, S> {
         Chain {
             head: self.head,
             operators: Then(self.operators, next),
@@ -99,7 +96,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         self,
         initial: T,
         map: impl FnMut(&mut Atom<T>, O::Out) -> U + 'static,
-    ) -> With<K, V, O, impl Operator<K, O::Out, Out = U, State = Atom<T>>, S> {
+    ) -> Chain<K, V, impl Storable<K, V, Out = U, Kept = Atom<T>>, S> {
         self.then(steps::map_with(initial, map))
     }
 
@@ -108,7 +105,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         self,
         initial: T,
         add: impl FnMut(&mut T, O::Out) + 'static,
-    ) -> With<K, V, O, impl Operator<K, O::Out, Out = T, State = T>, S> {
+    ) -> Chain<K, V, impl Storable<K, V, Out = T, Kept = T>, S> {
         self.then(steps::scan(initial, add))
     }
 
@@ -125,7 +122,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
         self,
         initial: T,
         add: impl FnMut(&mut T, O::Out) + 'static,
-    ) -> With<K, V, O, impl Operator<K, O::Out, Out = T, State = T>, S> {
+    ) -> Chain<K, V, impl Storable<K, V, Out = T, Kept = T>, S> {
         self.then(steps::fold(initial, add))
     }
 
@@ -138,13 +135,8 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn partition(
         self,
         size: usize,
-    ) -> With<
-        K,
-        V,
-        O,
-        impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<Window<O::Out>>>,
-        S,
-    > {
+    ) -> Chain<K, V, impl Storable<K, V, Out = Window<O::Out>, Kept = Option<Window<O::Out>>>, S>
+    {
         assert!(size > 0, "`partition(0)` can hold no value: use at least 1");
         self.then(steps::partition(size))
     }
@@ -153,13 +145,8 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn partition_when(
         self,
         is_full: impl FnMut(&Window<O::Out>) -> bool + 'static,
-    ) -> With<
-        K,
-        V,
-        O,
-        impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<Window<O::Out>>>,
-        S,
-    > {
+    ) -> Chain<K, V, impl Storable<K, V, Out = Window<O::Out>, Kept = Option<Window<O::Out>>>, S>
+    {
         self.then(steps::tumble("partition_when", is_full))
     }
 
@@ -172,8 +159,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn slide(
         self,
         size: usize,
-    ) -> With<K, V, O, impl Operator<K, O::Out, Out = Window<O::Out>, State = Window<O::Out>>, S>
-    {
+    ) -> Chain<K, V, impl Storable<K, V, Out = Window<O::Out>, Kept = Window<O::Out>>, S> {
         assert!(size > 0, "`slide(0)` can hold no value: use at least 1");
         self.then(steps::slide(size))
     }
@@ -190,11 +176,10 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn group<G: Ord + Clone + 'static>(
         self,
         by: impl FnMut(&O::Out) -> G + 'static,
-    ) -> With<
+    ) -> Chain<
         K,
         V,
-        O,
-        impl Operator<K, O::Out, Out = (G, Window<O::Out>), State = BTreeMap<G, Window<O::Out>>>,
+        impl Storable<K, V, Out = (G, Window<O::Out>), Kept = BTreeMap<G, Window<O::Out>>>,
         S,
     > {
         self.then(steps::group(by))
@@ -208,11 +193,10 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn partition_every(
         self,
         period: Duration,
-    ) -> With<
+    ) -> Chain<
         K,
         V,
-        O,
-        impl Operator<K, O::Out, Out = Window<O::Out>, State = Option<(u64, Window<O::Out>)>>,
+        impl Storable<K, V, Out = Window<O::Out>, Kept = Option<(u64, Window<O::Out>)>>,
         S,
     > {
         self.then(PartitionEvery(span(period)))
@@ -222,7 +206,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn debounce(
         self,
         quiet: Duration,
-    ) -> With<K, V, O, impl Operator<K, O::Out, Out = O::Out, State = Paced<O::Out>>, S> {
+    ) -> Chain<K, V, impl Storable<K, V, Out = O::Out, Kept = Paced<O::Out>>, S> {
         self.then(Pace {
             rhythm: Rhythm::Debounce,
             period: span(quiet),
@@ -234,7 +218,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn throttle(
         self,
         period: Duration,
-    ) -> With<K, V, O, impl Operator<K, O::Out, Out = O::Out, State = Paced<O::Out>>, S> {
+    ) -> Chain<K, V, impl Storable<K, V, Out = O::Out, Kept = Paced<O::Out>>, S> {
         self.then(Pace {
             rhythm: Rhythm::Throttle,
             period: span(period),
@@ -246,7 +230,7 @@ impl<K: ?Sized + BusKey, V, O: Operator<K, V>, S> Chain<K, V, O, S> {
     pub fn sample(
         self,
         period: Duration,
-    ) -> With<K, V, O, impl Operator<K, O::Out, Out = O::Out, State = Paced<O::Out>>, S> {
+    ) -> Chain<K, V, impl Storable<K, V, Out = O::Out, Kept = Paced<O::Out>>, S> {
         self.then(Pace {
             rhythm: Rhythm::Sample,
             period: span(period),

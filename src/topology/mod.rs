@@ -78,7 +78,7 @@ pub use channel::{Channel, Getter, Teller};
 pub use counters::Counters;
 pub use failure::Failure;
 pub use key::{BusKey, Key};
-pub use operator::{Operator, Then};
+pub use operator::{Operator, Storable};
 pub use queue::Queue;
 pub use sharded::Sharded;
 pub use subscribe::{Chain, Subscription};

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::topology::key::BusKey;
-use crate::topology::operator::{Context, Operator, Outline, Then};
+use crate::topology::operator::{Context, Operator, Outline, Storable, Then};
 use crate::topology::record;
 use crate::topology::shared::Time;
 use crate::topology::subscribe::Chain;
@@ -18,9 +18,7 @@ pub trait StoredKey: BusKey<Owned: DeserializeOwned> + Serialize {}
 
 impl<K: ?Sized + BusKey<Owned: DeserializeOwned> + Serialize> StoredKey for K {}
 
-impl<K: ?Sized + BusKey, V, A: Operator<K, V>, B: Operator<K, A::Out>, S>
-    Chain<K, V, Then<A, B>, S>
-{
+impl<K: ?Sized + BusKey, V, O: Storable<K, V>, S> Chain<K, V, O, S> {
     /// Gives the state of the operator just before it a name and version to be stored under.
     ///
     /// A topology that runs on a store or on Redis needs this after each stateful operator. Under any
@@ -29,28 +27,21 @@ impl<K: ?Sized + BusKey, V, A: Operator<K, V>, B: Operator<K, A::Out>, S>
     ///
     /// # Panics
     ///
-    /// If that operator has no state, or if `name` has anything but ASCII letters,
-    /// digits, `-`, `_` and `.`.
+    /// If `name` has anything but ASCII letters, digits, `-`, `_` and `.`.
     #[track_caller]
     pub fn stored(
         self,
         name: &str,
         version: u32,
-    ) -> Chain<K, V, impl Operator<K, V, Out = B::Out> + use<K, V, A, B, S>, S>
+    ) -> Chain<K, V, impl Operator<K, V, Out = O::Out> + use<K, V, O, S>, S>
     where
-        B::State: Serialize + DeserializeOwned,
+        O::Kept: Serialize + DeserializeOwned,
     {
         assert!(
             is_plain_name(name),
             "the stored name {name:?} must be made of ASCII letters, digits, `-`, `_` and `.`"
         );
-        let Then(before, operator) = self.operators;
-        let mut outline = Vec::new();
-        operator.outline(&mut outline);
-        assert!(
-            outline.iter().all(|last| last.stateful),
-            "`stored` must come straight after a stateful operator"
-        );
+        let (before, operator) = self.operators.split();
         Chain {
             head: self.head,
             operators: Then(

@@ -146,6 +146,34 @@ pub trait Operator<K: ?Sized + BusKey, In>: 'static {
     }
 }
 
+/// Operators of which the last has a state. With the `store` or `redis` feature, `stored` can follow.
+// A chain's methods return this rather than a `Then`, which would name the earlier operators twice
+// and so double the compiler's work with each operator.
+pub trait Storable<K: ?Sized + BusKey, In>: Operator<K, In> {
+    /// What the last operator keeps for each entity.
+    type Kept: 'static;
+
+    #[doc(hidden)]
+    type Before: Operator<K, In>;
+    #[doc(hidden)]
+    type Last: Operator<K, <Self::Before as Operator<K, In>>::Out, Out = Self::Out, State = Self::Kept>;
+
+    #[doc(hidden)]
+    fn split(self) -> (Self::Before, Self::Last);
+}
+
+impl<K: ?Sized + BusKey, In, A: Operator<K, In>, B: Operator<K, A::Out>> Storable<K, In>
+    for Then<A, B>
+{
+    type Kept = B::State;
+    type Before = A;
+    type Last = B;
+
+    fn split(self) -> (A, B) {
+        (self.0, self.1)
+    }
+}
+
 /// The operators `A`, and then the operator `B`.
 #[derive(Debug)]
 pub struct Then<A, B>(pub(super) A, pub(super) B);
